@@ -1,0 +1,1 @@
+"""From decision time to data, once for all families."""

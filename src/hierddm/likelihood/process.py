@@ -1,0 +1,126 @@
+"""A family with its options chosen and the parameters that all families share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hierddm.errors import InputError
+from hierddm.families import get_family
+from hierddm.families.contract import Family, Lattice, Parameter, Prior
+from hierddm.likelihood.layout import CONTAMINANTS, OMISSIONS, OWN, ST, T
+
+
+def _shared_parameters(family: Family) -> tuple[Parameter, ...]:
+    """In the order of the columns of theta."""
+    rare = {"low": 0.0, "high": 1.0, "may_equal_low": True, "by_subject": True}
+    seconds: dict[str, Any] = {"low": 0.0, "may_equal_low": True, "by_subject": True}
+    return (
+        Parameter("t", "non-decision time, the middle of its window", "seconds", "log",
+                  Prior(family.non_decision_median, 0.4, 0.15, 0.25), **seconds),
+        Parameter("st", "width of the non-decision window", "seconds", "log",
+                  Prior(0.13, 0.6, 0.3, 0.4), **seconds),
+        Parameter("contaminants", "share of responses that are random guesses", "share", "logit",
+                  Prior(0.01, 1.0, 0.5, 0.8), **rare),  # type: ignore[arg-type]
+        Parameter("omissions", "share of trials lost to a lapse", "share", "logit",
+                  Prior(0.003, 1.0, 0.5, 0.8), **rare),  # type: ignore[arg-type]
+    )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Process:
+    """What gives meaning to a matrix `theta`: a row for each cell, a column for each of `names`."""
+
+    family_name: str
+    chosen: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for option, choice in self.chosen.items():
+            if option not in self.family.options:
+                raise InputError(f"The {self.family.title} model has no option {option!r}.")
+            if choice not in self.family.options[option]:
+                choices = ", ".join(map(repr, self.family.options[option]))
+                raise InputError(f"{option} must be one of {choices}, not {choice!r}.")
+
+    @cached_property
+    def family(self) -> Family:
+        return get_family(self.family_name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Process, (self.family_name, dict(self.chosen))
+
+    @cached_property
+    def options(self) -> dict[str, str]:
+        return {name: self.chosen.get(name, all_[0]) for name, all_ in self.family.options.items()}
+
+    @cached_property
+    def option_codes(self) -> np.ndarray:
+        codes = [self.family.options[name].index(choice) for name, choice in self.options.items()]
+        return np.array(codes, np.int64)
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        return {p.name: p for p in (*_shared_parameters(self.family), *self.family.parameters)}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.parameters)
+
+    @property
+    def is_lattice(self) -> bool:
+        return isinstance(self.family.solver, Lattice)
+
+    @cached_property
+    def kernels(self) -> tuple[Any, Any]:
+        """The two kernels whose addresses the engine takes."""
+        solver = self.family.solver
+        if solver is None:
+            raise InputError(
+                f"The {self.family.title} model has a simulator but no density, so it has no "
+                "likelihood. Fit it with `fit_quantiles` (`hierddm quantiles`)."
+            )
+        if isinstance(solver, Lattice):
+            return solver.masses, solver.masses
+        return solver.prepare, solver.density
+
+    def check_value(self, name: str, values: Any) -> None:
+        """Refuse a value outside the parameter's domain."""
+        p, x = self.parameters[name], np.asarray(values, float)
+        bad = ~(((x >= p.low) if p.may_equal_low else (x > p.low)) & (x < p.high))
+        if bad.any():
+            domain = f"{'[' if p.may_equal_low else '('}{p.low:g}, {p.high:g})"
+            raise InputError(f"{name} ({p.meaning}) must lie in {domain}, not {x[bad].flat[0]:g}.")
+
+    def theta(self, values: Mapping[str, Any]) -> np.ndarray:
+        """Check and broadcast named values. The columns of theta are the result's last axis."""
+        values = {"contaminants": 0.0, "omissions": 0.0, **values}
+        for name in self.names:
+            self.check_value(name, values[name])
+        if self.family.has_start_range:
+            z, sz = np.broadcast_arrays(values["z"], values["sz"])
+            if (bad := sz >= 2 * np.minimum(z, 1 - z)).any():
+                raise InputError(
+                    f"sz must be less than 2 * min(z, 1 - z), so that every start lies between the "
+                    f"boundaries: z is {z[bad].flat[0]:g} and sz is {sz[bad].flat[0]:g}."
+                )
+        columns = np.broadcast_arrays(*(np.asarray(values[name], float) for name in self.names))
+        return np.stack(columns, axis=-1)
+
+    def simulate(
+        self, theta: np.ndarray, cell: np.ndarray, rng: np.random.Generator, longest: float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """An RT and a response for each entry of `cell`. An omission has an infinite RT."""
+        own = np.ascontiguousarray(theta[:, OWN:])
+        rt, upper = self.family.simulate(own, np.array(cell, np.int64), self.option_codes, rng)
+        rt += theta[:, T][cell]
+        if theta[:, ST].any():
+            rt += theta[:, ST][cell] * (rng.random(len(cell)) - 0.5)
+        if theta[:, CONTAMINANTS].any():
+            guesses = np.flatnonzero(rng.random(len(cell)) < theta[:, CONTAMINANTS][cell])
+            rt[guesses] = longest * (1.0 - rng.random(len(guesses)))
+            upper[guesses] = rng.random(len(guesses)) < 0.5
+        if theta[:, OMISSIONS].any():
+            rt[rng.random(len(cell)) < theta[:, OMISSIONS][cell]] = np.inf
+        return rt, upper
