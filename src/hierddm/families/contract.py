@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numba import types
 
+from hierddm.errors import InputError
 from hierddm.numerics.compiling import Integers, Matrix, Native, Vector
 
 type Link = Literal["identity", "log", "logit"]
@@ -79,6 +80,16 @@ class Parameter:
     may_equal_low: bool = False
     by_subject: bool = False
     """Whether it varies between subjects by default."""
+
+    def check(self, values: Any) -> None:
+        """Refuse a value outside the domain."""
+        x = np.asarray(values, float)
+        bad = ~(((x >= self.low) if self.may_equal_low else (x > self.low)) & (x < self.high))
+        if bad.any():
+            domain = f"{'[' if self.may_equal_low else '('}{self.low:g}, {self.high:g})"
+            raise InputError(
+                f"{self.name} ({self.meaning}) must lie in {domain}, not {x[bad].flat[0]:g}."
+            )
 
 
 @dataclass(frozen=True)

@@ -85,19 +85,11 @@ class Process:
             return solver.masses, solver.masses
         return solver.prepare, solver.density
 
-    def check_value(self, name: str, values: Any) -> None:
-        """Refuse a value outside the parameter's domain."""
-        p, x = self.parameters[name], np.asarray(values, float)
-        bad = ~(((x >= p.low) if p.may_equal_low else (x > p.low)) & (x < p.high))
-        if bad.any():
-            domain = f"{'[' if p.may_equal_low else '('}{p.low:g}, {p.high:g})"
-            raise InputError(f"{name} ({p.meaning}) must lie in {domain}, not {x[bad].flat[0]:g}.")
-
     def theta(self, values: Mapping[str, Any]) -> np.ndarray:
         """Check and broadcast named values. The columns of theta are the result's last axis."""
         values = {"contaminants": 0.0, "omissions": 0.0, **values}
-        for name in self.names:
-            self.check_value(name, values[name])
+        for name, parameter in self.parameters.items():
+            parameter.check(values[name])
         if self.family.has_start_range:
             z, sz = np.broadcast_arrays(values["z"], values["sz"])
             if (bad := sz >= 2 * np.minimum(z, 1 - z)).any():

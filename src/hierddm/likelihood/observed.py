@@ -1,0 +1,90 @@
+"""The observation model of real trials: deadlines censor them and an RT range truncates them.
+
+The likelihood and the simulator stand side by side here so that they describe the same thing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hierddm.data.trials import Trials
+from hierddm.errors import InputError
+from hierddm.likelihood.process import Process
+from hierddm.likelihood.rows import Densities, Evaluation, Intervals, Rows
+
+MOST_REDRAWS = 2000
+
+
+def rt_limits(trials: Trials) -> tuple[float, np.ndarray]:
+    """The lowest RT that is kept, and each trial's highest. A deadline censors instead."""
+    low, high = trials.rt_range
+    return low or -np.inf, np.where(np.isfinite(trials.deadline), np.inf, high or np.inf)
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The rows whose total is the log likelihood of the trials."""
+
+    rows: Rows
+    own_row: np.ndarray
+    normaliser_row: np.ndarray | None
+
+    @classmethod
+    def build(
+        cls, process: Process, trials: Trials, cell: np.ndarray, cells: int, longest: float
+    ) -> "Observed":
+        omitted, deadline = trials.omitted, trials.deadline
+        rt, upper = trials.frame["rt"].to_numpy(float), trials.frame["upper"].to_numpy(bool)
+        densities = Densities(cell[~omitted], upper[~omitted], rt[~omitted])
+        parts = [Intervals(cell[omitted], 0.0, 0.0, beyond=deadline[omitted])]
+        low, high = rt_limits(trials)
+        if truncated := any(trials.rt_range):
+            # Omissions are kept, so they count toward the chance that a trial is.
+            beyond = np.where(np.isfinite(deadline), np.inf, np.nan)
+            parts.append(Intervals(cell, low, high, beyond=beyond, weight=-1))
+        fields = zip(*(np.broadcast_arrays(*part) for part in parts), strict=True)
+        intervals = Intervals(*map(np.concatenate, fields))
+        rows = Rows.build(process, cells, densities, intervals, longest)
+        own_row = np.empty(len(cell), np.int64)
+        own_row[~omitted], own_row[omitted] = rows.density_rows, rows.interval_rows[: omitted.sum()]
+        return cls(rows, own_row, rows.interval_rows[omitted.sum() :] if truncated else None)
+
+    def pointwise(self, evaluation: Evaluation) -> np.ndarray:
+        """Each trial's log likelihood, in the trials' order."""
+        own = evaluation.logp[self.own_row]
+        return own if self.normaliser_row is None else own - evaluation.logp[self.normaliser_row]
+
+
+def check_likelihood(process: Process, no_window: bool) -> None:
+    """Refuse, before anything compiles, a model that has no usable likelihood."""
+    _ = process.kernels
+    if process.is_lattice and no_window:
+        raise InputError(
+            f"With st = 0 the {process.family.title} model has no continuous density, so it has "
+            "no usable likelihood. Free st, fix it above 0, or use `fit_quantiles`."
+        )
+
+
+def simulate_trials(
+    process: Process,
+    trials: Trials,
+    theta: np.ndarray,
+    cell: np.ndarray,
+    longest: float,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A new RT and response for each trial, under its deadline and RT range. NaN is an omission."""
+    low, high = rt_limits(trials)
+    deadline = trials.deadline
+    rt, upper = process.simulate(theta, cell, rng, longest)
+    pending = np.arange(len(cell) if any(trials.rt_range) else 0)
+    for _ in range(MOST_REDRAWS):
+        pending = pending[(rt[pending] < low) | (rt[pending] > high[pending])]
+        if len(pending) == 0:
+            late = (rt > deadline) | np.isinf(rt)
+            return np.where(late, np.nan, rt), upper & ~late
+        rt[pending], upper[pending] = process.simulate(theta, cell[pending], rng, longest)
+    raise InputError(
+        f"At these parameters almost no RT falls inside rt_range={trials.rt_range}. "
+        "Widen the range, or check the priors and fixed values."
+    )

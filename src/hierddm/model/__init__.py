@@ -1,0 +1,1 @@
+"""The serialisable specification of a model, and its design on given trials."""

@@ -1,0 +1,255 @@
+"""A specification laid over trials: the coefficients, and how they give each cell's parameters.
+
+The vector of coefficients `x` holds the group's, then each subject's effects, then the items'.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hierddm.data.trials import Trials
+from hierddm.errors import InputError
+from hierddm.likelihood.rows import distinct_rows
+from hierddm.model import links
+from hierddm.model.coding import Block, Coder, data_order, level_codes, sorted_levels
+from hierddm.model.formula import Formula
+from hierddm.model.mapping import Mapping, Sparse
+from hierddm.model.predictor import ItemEffect, Predictor, encode, is_between, resolve
+from hierddm.model.priors import ResolvedPrior, to_link
+from hierddm.model.spec import Spec
+
+MOST_EFFECTS_EACH, MOST_COEFFICIENTS = 200, 500_000
+RESULT_COLUMNS = {
+    "parameter",
+    "mean",
+    "sd",
+    "lower",
+    "upper",
+    "ess_bulk",
+    "r_hat",
+    "estimate",
+    "rt",
+}
+
+
+class Span(NamedTuple):
+    """Where a block's coefficients lie: among the group's, within a subject's, or in x for items."""
+
+    predictor: Predictor
+    block: Block
+    at: slice
+    item: ItemEffect | None = None
+
+    @property
+    def parameter(self) -> str:
+        return self.predictor.parameter.name
+
+
+def _lay_out(blocks: Iterator[tuple[Predictor, Block, ItemEffect | None]], at: int) -> list[Span]:
+    spans = []
+    for predictor, block, item in blocks:
+        size = block.width * (len(item.levels) if item else 1)
+        spans.append(Span(predictor, block, slice(at, at + size), item))
+        at += size
+    return spans
+
+
+@dataclass(frozen=True)
+class Design:
+    spec: Spec
+    trials: Trials
+    fixed: dict[str, float]
+    predictors: dict[str, Predictor]
+    """The free parameters."""
+
+    @classmethod
+    def build(cls, spec: Spec, trials: Trials, hierarchical: bool = True) -> "Design":
+        """Without hierarchy there are group coefficients only, as a point fit needs."""
+        trials.require(spec.columns)
+        deadlines = bool(np.isfinite(trials.deadline).any())
+        fixed = spec.fixed(trials.coding, deadlines)
+        if not deadlines and fixed.get("omissions") != 0:
+            raise InputError("omissions needs trials that were read with a deadline=.")
+        if trials.coding != "stimulus" and fixed.get("dc") != 0:
+            raise InputError("dc, the drift criterion, needs trials that were read with stimulus=.")
+        coder = Coder(trials.frame)
+        predictors = {
+            name: resolve(
+                spec.formulas.get(name, Formula(((),))),
+                ResolvedPrior(parameter, spec.priors.get(name, {}), trials.coding),
+                spec.varies_by_subject(name), coder, hierarchical,
+            )
+            for name, parameter in spec.parameters.items()
+            if name not in fixed
+        }  # fmt: skip
+        design = cls(spec, trials, fixed, predictors)
+        design._check()
+        return design
+
+    def _check(self) -> None:
+        if taken := RESULT_COLUMNS.intersection(self.factors):
+            raise InputError(
+                f"Result tables have their own column {min(taken)!r}, so a factor cannot have "
+                "that name. Rename the column."
+            )
+        if self.effects_each > MOST_EFFECTS_EACH or self.size > MOST_COEFFICIENTS:
+            raise InputError(
+                f"The model has {self.effects_each:,} effects a subject and {self.size:,} in all; "
+                f"the limits are {MOST_EFFECTS_EACH} and {MOST_COEFFICIENTS:,}. Name the terms "
+                "that vary by subject, as in (1 | subject)."
+            )
+        if {"z", "sz"} <= self.fixed.keys():
+            medians = {name: p.prior.median for name, p in self.spec.process.parameters.items()}
+            self.spec.process.theta(medians | {name: self.fixed[name] for name in ("z", "sz")})
+        if self.fixed.get("st", 0) > 2 * self.fixed.get("t", np.inf):
+            raise InputError("st must not exceed 2 * t, or non-decision times would be negative.")
+
+    @cached_property
+    def subjects(self) -> pd.Index:
+        return sorted_levels(self.trials.frame["subject"])
+
+    @cached_property
+    def group_spans(self) -> list[Span]:
+        return _lay_out(((p, b, None) for p in self.predictors.values() for b in p.group), 0)
+
+    @cached_property
+    def subject_spans(self) -> list[Span]:
+        return _lay_out(((p, b, None) for p in self.predictors.values() for b in p.subject), 0)
+
+    @cached_property
+    def item_spans(self) -> list[Span]:
+        blocks = ((p, item.block, item) for p in self.predictors.values() for item in p.items)
+        return _lay_out(blocks, self.items_start)
+
+    @property
+    def group_size(self) -> int:
+        return self.group_spans[-1].at.stop if self.group_spans else 0
+
+    @property
+    def effects_each(self) -> int:
+        return self.subject_spans[-1].at.stop if self.subject_spans else 0
+
+    @property
+    def items_start(self) -> int:
+        return self.group_size + len(self.subjects) * self.effects_each
+
+    @property
+    def size(self) -> int:
+        return self.item_spans[-1].at.stop if self.item_spans else self.items_start
+
+    @property
+    def factors(self) -> list[str]:
+        return list(dict.fromkeys(f for p in self.predictors.values() for f in p.factors))
+
+    @cached_property
+    def between(self) -> list[str]:
+        """The model's columns that are constant within each subject."""
+        frame = self.trials.frame
+        return [c for c in self.spec.columns if c != "subject" and is_between(frame, c)]
+
+    @cached_property
+    def longest(self) -> float:
+        """Contaminants are uniform on [0, longest] seconds."""
+        slowest = np.nanmax(self.trials.frame["rt"].to_numpy(float), initial=1e-9)
+        return float(self.spec.contaminant_max or np.ceil(slowest))
+
+    def prior_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The means and SDs of the group coefficients' normal priors."""
+        mean, sd = np.zeros(self.group_size), np.zeros(self.group_size)
+        for span in self.group_spans:
+            prior, term = span.predictor.prior, span.block.term
+            mean[span.at] = 0.0 if term else to_link(prior.parameter.link, prior.median)
+            sd[span.at] = prior.scale("effect", term) if term else prior.sd
+        return mean, sd
+
+    def _sparse(self, name: str, frame: pd.DataFrame) -> Sparse:
+        """The parameter's rows of the design. Effects of subjects or items need their column."""
+        columns, weights = [], []
+
+        def add(spans: list[Span], start: np.ndarray | int) -> None:
+            if own := [span for span in spans if span.parameter == name]:
+                weights.append(encode(tuple(span.block for span in own), frame))
+                at = np.reshape(start, (-1, 1)) + own[0].at.start + np.arange(weights[-1].shape[1])
+                columns.append(np.broadcast_to(at, weights[-1].shape))
+
+        add(self.group_spans, 0)
+        if "subject" in frame:
+            codes = level_codes(self.subjects, frame["subject"])
+            add(self.subject_spans, self.group_size + self.effects_each * codes)
+        for span in self.item_spans:
+            if span.item and span.item.column in frame:
+                add(
+                    [span],
+                    span.block.width * level_codes(span.item.levels, frame[span.item.column]),
+                )
+        return Sparse(np.hstack(columns), np.hstack(weights))
+
+    def _bend(self, centre: str, width: str) -> int:
+        """Bend whichever of the pair is not promised to be one number for everyone."""
+        if self.fixed.get(width) == 0 or (
+            width != "sz_absolute" and {centre, width} <= {*self.fixed}
+        ):
+            return links.BEND_NEITHER
+        personal = {name for name, predictor in self.predictors.items() if predictor.subject}
+        if centre in self.fixed or (width in personal and centre not in personal):
+            return links.BEND_WIDTH
+        return links.BEND_CENTRE
+
+    def mapping(self, frame: pd.DataFrame, sign: np.ndarray | float = 1.0) -> Mapping:
+        """The parameters of each row of `frame`. `sign` is that of the drift in stimulus coding."""
+        family, names = self.spec.process.family, list(self.spec.parameters)
+        sz = "sz_absolute" if "sz_absolute" in names else "sz"
+        rules = [
+            self._bend("t", "st"),
+            self._bend("z", sz) if family.has_start_range else links.BEND_NEITHER,
+            names.index(sz) if family.has_start_range else 0,
+            sz == "sz_absolute",
+            family.v_is_logit and self.fixed.get("dc") != 0,
+            self.size,
+        ]
+        rows = [self._sparse(n, frame) if n in self.predictors else self.fixed[n] for n in names]
+        signs = np.broadcast_to(sign, len(frame)).astype(float)
+        return Mapping.build(self.spec.parameters, rows, signs, np.array(rules))
+
+    @cached_property
+    def _cells(self) -> tuple[np.ndarray, np.ndarray]:
+        frame = self.trials.frame
+
+        def key(column: str) -> np.ndarray:
+            if column != "subject" and pd.api.types.is_float_dtype(frame[column]):
+                return frame[column].to_numpy(float)
+            if column != "subject" and column in self.factors:
+                return data_order(frame, column)[1]
+            return level_codes(sorted_levels(frame[column]), frame[column])
+
+        # What changes only the drift sorts last, so that cells which can share a solve adjoin.
+        drift_last = sorted(self.predictors, key=lambda name: name in ("t", "st", "v", "dc"))
+        used = [
+            column
+            for p in map(self.predictors.__getitem__, drift_last)
+            for column in (*p.factors, *p.covariates, *(item.column for item in p.items))
+        ]
+        keys = [key(column) for column in dict.fromkeys(["subject", *used])]
+        return distinct_rows(*keys, self.trials.sign)
+
+    @property
+    def cell_of_trial(self) -> np.ndarray:
+        """Trials in one cell share all their parameters. Cells are sorted by subject."""
+        return self._cells[1]
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """A trial from each cell."""
+        return self.trials.frame.iloc[self._cells[0]].reset_index(drop=True)
+
+    @cached_property
+    def cell_subject(self) -> np.ndarray:
+        return level_codes(self.subjects, self.cells["subject"])
+
+    @cached_property
+    def cell_mapping(self) -> Mapping:
+        return self.mapping(self.cells, self.trials.sign[self._cells[0]])

@@ -1,0 +1,1 @@
+"""Summaries, contrasts, predictions, comparison and storage."""
