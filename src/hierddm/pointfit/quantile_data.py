@@ -1,0 +1,150 @@
+"""Response probabilities and RT quantiles by condition, for each subject or averaged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hierddm.data.trials import Trials
+from hierddm.errors import InputError
+from hierddm.likelihood.observed import rt_limits
+
+LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
+TABLE_COLUMNS = ("response", "trials_per_subject", "probability")
+
+
+def check_levels(levels: Any) -> tuple[float, ...]:
+    try:
+        ordered = tuple(sorted({float(level) for level in levels}))
+    except (TypeError, ValueError):
+        ordered = ()
+    if not ordered or not all(0 < level < 1 for level in ordered):
+        raise InputError(f"quantiles must be numbers between 0 and 1, as {LEVELS}, not {levels!r}.")
+    return ordered
+
+
+def number_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """The distinct rows, sorted, and each row's number among them."""
+    if frame.columns.empty:
+        return pd.DataFrame(index=[0]), np.zeros(len(frame), int)
+    number = frame.groupby(list(frame), observed=True, dropna=False).ngroup().to_numpy()
+    return frame.iloc[np.unique(number, return_index=True)[1]].reset_index(drop=True), number
+
+
+@dataclass(frozen=True, eq=False)
+class QuantileData:
+    """Arrays have a row for each condition; the responses are in the order lower, upper."""
+
+    conditions: pd.DataFrame
+    """The factors, and where relevant `subject`, `stimulus_upper` and `deadline`."""
+    trials: np.ndarray
+    """Responses per subject. NaN where a table does not say."""
+    probability: np.ndarray
+    rt: np.ndarray
+    """By condition, response and level. NaN where a response has no quantiles."""
+    levels: tuple[float, ...] = LEVELS
+    labels: tuple[str, str] = ("lower", "upper")
+    coding: str = "response"
+    rt_range: tuple[float | None, float | None] = (None, None)
+    people: np.ndarray | None = None
+    """How many subjects each row averages over, where that is known."""
+
+    @classmethod
+    def from_trials(
+        cls, trials: Trials, factors: Sequence[str], levels: Sequence[float] = LEVELS
+    ) -> "QuantileData":
+        """Each subject's quantiles, by linear interpolation, among the trials with a response."""
+        if taken := set(TABLE_COLUMNS).intersection(factors):
+            raise InputError(f"A quantile table has its own {min(taken)!r}. Rename that column.")
+        frame = trials.frame[~trials.omitted]
+        own = [name for name in ("stimulus_upper", "deadline") if name in frame]
+        conditions, number = number_rows(frame[list(dict.fromkeys(["subject", *factors, *own]))])
+        run = 2 * number + frame["upper"].to_numpy(bool)
+        counts = np.bincount(run, minlength=2 * len(conditions))
+        ordered = frame["rt"].to_numpy(float)[np.lexsort([frame["rt"], run])]
+        place = (np.cumsum(counts) - counts)[:, None] + np.outer(counts - 1, levels)
+        rt = np.where(counts[:, None] > 0, np.interp(place, np.arange(len(run)), ordered), np.nan)
+        both = counts.reshape(-1, 2)
+        return cls(
+            conditions, both.sum(axis=1).astype(float), both / both.sum(axis=1, keepdims=True),
+            rt.reshape(len(conditions), 2, -1), tuple(levels), trials.labels, trials.coding,
+            trials.rt_range, np.ones(len(conditions)),
+        )  # fmt: skip
+
+    def averaged(self) -> "QuantileData":
+        """Group data. Each quantile is averaged over the subjects who gave that response."""
+        if "subject" not in self.conditions:
+            return self
+        conditions, number = number_rows(self.conditions.drop(columns="subject"))
+
+        def mean(values: np.ndarray) -> np.ndarray:
+            means = pd.DataFrame(values.reshape(len(values), -1)).groupby(number).mean()
+            return means.to_numpy().reshape(-1, *values.shape[1:])
+
+        return replace(
+            self, conditions=conditions, trials=mean(self.trials), rt=mean(self.rt),
+            probability=mean(self.probability),
+            people=None if self.people is None else np.bincount(number, self.people),
+        )  # fmt: skip
+
+    def without_sparse(self, fewest: int) -> "QuantileData":
+        """Without the quantiles that rest on fewer than `fewest` responses in all."""
+        if self.people is None:
+            return self
+        counts = (self.people * self.trials)[:, None] * self.probability
+        return replace(self, rt=np.where(counts[..., None] > fewest - 1e-6, self.rt, np.nan))
+
+    def subset(self, rows: np.ndarray) -> "QuantileData":
+        return replace(
+            self, conditions=self.conditions[rows].reset_index(drop=True), rt=self.rt[rows],
+            trials=self.trials[rows], probability=self.probability[rows],
+            people=None if self.people is None else self.people[rows],
+        )  # fmt: skip
+
+    def as_trials(self) -> Trials:
+        """One stand-in trial for each condition, from which a `Design` can be built."""
+        slowest = np.nan_to_num(self.rt).max(axis=(1, 2))
+        frame = self.conditions.assign(rt=np.maximum(slowest, 1e-3), upper=True)
+        frame = frame if "subject" in frame else frame.assign(subject="group")
+        return Trials(frame, self.coding, self.labels, self.rt_range, within=tuple(self.conditions))
+
+    def window(self) -> tuple[float, np.ndarray]:
+        """The lowest RT that the data could hold, and each condition's highest."""
+        trials = self.as_trials()
+        low, high = rt_limits(trials)
+        return low, np.minimum(high, trials.deadline)
+
+    def table(self) -> pd.DataFrame:
+        """A row for each condition and response, upper first: the form that fits also read."""
+        table = self.conditions.loc[self.conditions.index.repeat(2)].reset_index(drop=True)
+        quantiles = self.rt[:, ::-1].reshape(len(table), -1).T
+        return table.assign(
+            response=list(self.labels[::-1]) * len(self.conditions),
+            trials_per_subject=self.trials.repeat(2),
+            probability=self.probability[:, ::-1].ravel(),
+            **{f"q{100 * p:.10g}": rt for p, rt in zip(self.levels, quantiles, strict=True)},
+        )
+
+
+def qpf_table(
+    observed: QuantileData | None, predicted: QuantileData, lines: Sequence[str]
+) -> pd.DataFrame:
+    """The long table that `draw_qpf` draws. Points are joined along the factors in `lines`."""
+    keys = predicted.table()[[*predicted.conditions, "response"]]
+    count = len(predicted.levels)
+    table = keys.loc[keys.index.repeat(count)].reset_index(drop=True)
+    table["quantile"] = np.tile(predicted.levels, len(keys))
+    for name, data in {"observed": observed, "predicted": predicted}.items():
+        probability = np.nan if data is None else data.probability[:, ::-1].repeat(count)
+        table[f"{name}_probability"] = probability
+        table[f"{name}_rt"] = np.nan if data is None else data.rt[:, ::-1].ravel()
+    if "deadline" in table and table["deadline"].nunique() == 1:
+        table = table.drop(columns="deadline")
+    if "stimulus_upper" in table:
+        stimulus = np.where(table["stimulus_upper"], *predicted.labels[::-1])
+        table = table.assign(stimulus_upper=stimulus).rename(columns={"stimulus_upper": "answer"})
+        lines = [*lines, "answer"]
+    table.attrs["lines"] = [name for name in lines if name in table]
+    return table
