@@ -60,13 +60,14 @@ def quantile(
     p: np.ndarray,
     longest: float = 1.0,
 ) -> np.ndarray:
-    """RT quantiles given the response, for 0 < p < 1, by Newton steps inside a bracket."""
+    """RT quantiles given the response, by Newton steps inside a bracket."""
     target = p * probability(process, theta, Intervals(cell, side=upper), longest)
     origin = theta[cell, T] - theta[cell, ST] / 2
     origin = np.where(theta[cell, CONTAMINANTS] > 0, np.minimum(origin, 0.0), origin)
     low, high = origin.copy(), np.full(len(cell), np.inf)
     rt = np.where(target > 0, theta[cell, T] + 0.1 + 0.3 * p, np.nan)
-    active = np.flatnonzero(target > 0)
+    rt[p == 0], rt[p == 1] = origin[p == 0], np.inf
+    active = np.flatnonzero((target > 0) & (p < 1))
     for _ in range(200):
         if len(active) == 0:
             break

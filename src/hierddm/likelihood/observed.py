@@ -15,6 +15,11 @@ from hierddm.likelihood.rows import Densities, Evaluation, Intervals, Rows
 MOST_REDRAWS = 2000
 
 
+def longest_rt(trials: Trials) -> float:
+    """The default upper end of the contaminants' RTs: the longest RT, rounded up."""
+    return float(np.ceil(np.nanmax(trials.frame["rt"].to_numpy(float), initial=1e-9)))
+
+
 def rt_limits(trials: Trials) -> tuple[float, np.ndarray]:
     """The lowest RT that is kept, and each trial's highest. A deadline censors instead."""
     low, high = trials.rt_range

@@ -44,6 +44,12 @@ class Process:
                 choices = ", ".join(map(repr, self.family.options[option]))
                 raise InputError(f"{option} must be one of {choices}, not {choice!r}.")
 
+    @classmethod
+    def named(cls, family: str, keywords: Mapping[str, Any]) -> "Process":
+        """With whichever of the family's options stand among the keywords."""
+        found = get_family(family)
+        return cls(found.name, {name: keywords[name] for name in found.options if name in keywords})
+
     @cached_property
     def family(self) -> Family:
         return get_family(self.family_name)

@@ -13,6 +13,7 @@ import pandas as pd
 
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
+from hierddm.likelihood.observed import longest_rt
 from hierddm.likelihood.rows import distinct_rows
 from hierddm.model import links
 from hierddm.model.coding import Block, Coder, data_order, level_codes, sorted_levels
@@ -65,6 +66,8 @@ class Design:
     fixed: dict[str, float]
     predictors: dict[str, Predictor]
     """The free parameters."""
+    roster: pd.Index | None = None
+    """The subjects that have effects, if they are not just those of the trials."""
 
     @classmethod
     def build(cls, spec: Spec, trials: Trials, hierarchical: bool = True) -> "Design":
@@ -110,7 +113,7 @@ class Design:
 
     @cached_property
     def subjects(self) -> pd.Index:
-        return sorted_levels(self.trials.frame["subject"])
+        return sorted_levels(self.trials.frame["subject"]) if self.roster is None else self.roster
 
     @cached_property
     def group_spans(self) -> list[Span]:
@@ -154,8 +157,7 @@ class Design:
     @cached_property
     def longest(self) -> float:
         """Contaminants are uniform on [0, longest] seconds."""
-        slowest = np.nanmax(self.trials.frame["rt"].to_numpy(float), initial=1e-9)
-        return float(self.spec.contaminant_max or np.ceil(slowest))
+        return float(self.spec.contaminant_max or longest_rt(self.trials))
 
     def prior_moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The means and SDs of the group coefficients' normal priors."""

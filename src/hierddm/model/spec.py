@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from hierddm.errors import InputError
-from hierddm.families import get_family
 from hierddm.families.contract import Parameter, Prior
 from hierddm.likelihood.process import Process
 from hierddm.model.formula import Formula, parse_formula
@@ -41,13 +40,13 @@ class Spec:
     def from_keywords(cls, keywords: Mapping[str, Any]) -> "Spec":
         """From the keywords of `Model`, with `family` among them."""
         rest = {name: value for name, value in keywords.items() if value is not None}
-        family = get_family(rest.pop("family", "wiener"))
-        options = {name: rest.pop(name) for name in family.options if name in rest}
+        process = Process.named(rest.pop("family", "wiener"), rest)
+        rest = {name: value for name, value in rest.items() if name not in process.chosen}
         settings = {name: rest.pop(name) for name in SETTINGS if name in rest}
         for name in {"pooled", "correlated"} & settings.keys():
             settings[name] = _names(name, settings[name])
         given = {name: float(x) if isinstance(x, Real) else x for name, x in rest.items()}
-        return cls(Process(family.name, options), given, **settings)
+        return cls(process, given, **settings)
 
     def keywords(self) -> dict[str, Any]:
         """JSON-safe, and the inverse of `from_keywords`."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
@@ -117,6 +118,15 @@ def native(signature: Any, *, allocates: bool = False) -> Callable[[Callable[...
     return lambda function: Native(function, signature, allocates)
 
 
+def _conform(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
+    """A value as the type that a kernel takes, and whether it is a copy that must be released."""
+    if isinstance(source, types.Array) and source.layout != "C" and target.layout == "C":
+        function = context.typing_context.resolve_value_type(np.ascontiguousarray)
+        signature = function.get_call_type(context.typing_context, (source,), {})
+        return context.get_function(function, signature)(builder, [value]), True
+    return context.cast(builder, value, source, target), False
+
+
 def caller(signature: Any) -> Callable[..., Any]:
     """`call(address, (arguments...))`, for compiled code to run a `Native` of this signature."""
 
@@ -126,12 +136,13 @@ def caller(signature: Any) -> Callable[..., Any]:
             convention, result, wanted = context.call_conv, signature.return_type, signature.args
             kind = convention.get_function_type(result, wanted)
             unpacked = cgutils.unpack_tuple(builder, values[1])
-            cast = [
-                context.cast(builder, value, source, target)
-                for value, source, target in zip(unpacked, given.args[1], wanted, strict=True)
-            ]
+            triples = zip(unpacked, given.args[1], wanted, strict=True)
+            cast, copied = zip(*(_conform(context, builder, *x) for x in triples), strict=True)
             function = builder.inttoptr(values[0], kind.as_pointer())
             status, value = convention.call_function(builder, function, result, wanted, cast)
+            for argument, target, is_copy in zip(cast, wanted, copied, strict=True):
+                if is_copy:
+                    context.nrt.decref(builder, target, argument)
             with cgutils.if_unlikely(builder, status.is_error):
                 convention.return_status_propagate(builder, status)
             return value

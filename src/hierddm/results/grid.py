@@ -5,6 +5,8 @@ import pandas as pd
 from hierddm.model.coding import sorted_levels
 from hierddm.model.design import Design
 
+REPORT_ORDER = ("v", "dc", "a", "z", "t")
+
 
 def parameter_cells(design: Design, name: str, by_subject: bool = False) -> pd.DataFrame:
     """The combinations of a free parameter's factors that someone ran, for the group or for each
@@ -30,11 +32,11 @@ def stack_tables(design: Design, tables: dict[str, pd.DataFrame]) -> pd.DataFram
 
     A factor's column is empty where the parameter does not depend on it.
     """
-    order = [name for name in ("v", "dc", "a", "z", "t") if name in tables]
+    order = [name for name in REPORT_ORDER if name in tables]
     pieces = []
     for name in order + [name for name in tables if name not in order]:
         table = tables[name]
-        idle = set(design.between) - set(design.predictors[name].factors)
+        idle = set(design.between) - {*design.predictors[name].factors, design.spec.sd_by}
         labels = dict.fromkeys([f for f in design.factors if f in table and f not in idle], object)
         pieces.append(table.drop(columns=list(idle), errors="ignore").astype(labels))
         pieces[-1].insert(0, "parameter", name)

@@ -20,12 +20,14 @@ def _stays_clear(time: float, distance: float, a: float) -> float:
     """The chance that a path which first meets one boundary at `time` never met the other."""
     if time > 8.0 * a * a:
         return 0.0
-    chance, k = 1.0, 1
-    while (exponent := 2.0 * k * a * (k * a - distance) / time) < 36.0:
+    chance = 1.0
+    for k in range(1, 16):
+        exponent = 2.0 * k * a * (k * a - distance) / time
+        if exponent > 36.0:
+            break
         reach = 2.0 * k * a / distance
         mirrored = math.exp(-4.0 * k * a * distance / time)
         chance += math.exp(-exponent) * ((1.0 - reach) + (1.0 + reach) * mirrored)
-        k += 1
     return chance
 
 

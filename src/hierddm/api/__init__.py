@@ -1,0 +1,1 @@
+"""The thin public classes. Each imports what it needs only when it is called."""

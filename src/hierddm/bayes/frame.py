@@ -1,0 +1,119 @@
+"""The sampler's coordinates for one data set: the run-time inputs of `transport`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from hierddm.bayes.curvature import Quadratic
+from hierddm.bayes.transport import Layout, place, place_back
+from hierddm.model.variation import Variation
+from hierddm.numerics.lanes import WIDTH
+from hierddm.numerics.packing import Packed, pack_arrays
+
+
+class Placed(NamedTuple):
+    x: np.ndarray
+    log_prior_parts: np.ndarray
+    spread: np.ndarray
+    subject_factors: np.ndarray
+    couplings: np.ndarray
+    group_factor: np.ndarray
+    group_means: np.ndarray
+
+
+def _pad(matrices: np.ndarray) -> np.ndarray:
+    padding = np.zeros((*matrices.shape[:-1], -matrices.shape[-1] % WIDTH))
+    return np.concatenate([matrices, padding], axis=-1)
+
+
+@dataclass(frozen=True)
+class Frame:
+    variation: Variation
+    quadratic: Quadratic
+    spread: np.ndarray
+    """The SDs and correlation entries at the origin."""
+    stretch: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return self.variation.size + self.variation.design.size
+
+    @cached_property
+    def softness(self) -> np.ndarray:
+        return 2.0 * self.spread[: len(self.variation.deviations)]
+
+    def _unbounded(self, spread: np.ndarray) -> np.ndarray:
+        soft = spread[: len(self.softness)] / self.softness
+        return np.concatenate([soft + np.log(-np.expm1(-soft)), spread[len(soft) :]])
+
+    @cached_property
+    def packed(self) -> Packed:
+        v, q = self.variation, self.quadratic
+        mean, sd = v.design.prior_moments()
+        size, items_start = len(mean), v.design.items_start
+        group = np.column_stack([q.group + np.diag(sd**-2), q.linear[:size] + mean / sd**2])
+        linear = q.linear[size:items_start].reshape(*q.cross.shape[:2], 1)
+        return pack_arrays(Layout(
+            v.subject_group, v.subject_sd, v.item_sd, v.pairs, mean, sd**-2, v.scales, v.lkj_powers,
+            self._unbounded(self.spread), self.stretch, self.softness,
+            _pad(group), _pad(np.concatenate([q.cross, linear], axis=2)), _pad(q.own),
+            q.items, q.linear[items_start:], q.item_origin, q.absorption,
+        ))  # fmt: skip
+
+    def place(self, unit: np.ndarray) -> Placed:
+        return Placed(*place(*self.packed, np.require(unit, float, "CW")))
+
+    def gradient(self, unit: np.ndarray, placed: Placed, by_x: np.ndarray) -> np.ndarray:
+        """Of the log posterior, given the log likelihood's gradient by x."""
+        return place_back(*self.packed, unit, *placed, by_x, np.ones(1))
+
+    def unit_of(self, x: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """The inverse of `place`."""
+        design, q = self.variation.design, self.quadratic
+        size, each, items_start = design.group_size, design.effects_each, design.items_start
+        hyper = (self._unbounded(spread) - self._unbounded(self.spread)) / self.stretch
+        origin = self.place(np.concatenate([hyper, np.zeros(design.size)]))
+        step = x - origin.x
+        group = step[:size] + q.absorption @ step[items_start:]
+        effects = step[size:items_start].reshape(len(design.subjects), each, 1)
+        factors = origin.subject_factors[..., :each].transpose(0, 2, 1)
+        return np.concatenate([
+            hyper,
+            np.linalg.solve(origin.group_factor[:, :size].T, group),
+            (np.linalg.solve(factors, effects)[..., 0] + origin.couplings[..., :size] @ group).ravel(),
+            step[items_start:] * np.sqrt(q.items + spread[self.variation.item_sd] ** -2.0),
+        ])  # fmt: skip
+
+    def _marginal_cost(self, hyper: np.ndarray) -> tuple[float, np.ndarray]:
+        """Minus the log posterior of the SDs and correlations, if the quadratic were exact."""
+        unit = np.concatenate([hyper, np.zeros(self.size - len(hyper))])
+        placed, q = self.place(unit), self.quadratic
+        by_x = q.linear - q.times(placed.x)
+        value = placed.x @ (q.linear + by_x) / 2 + placed.log_prior_parts.sum()
+        return -value, -self.gradient(unit, placed, by_x)[: len(hyper)]
+
+    def without_absorption(self) -> "Frame":
+        q = self.quadratic
+        return replace(self, quadratic=q._replace(absorption=np.zeros_like(q.absorption)))
+
+    def recentred(self) -> "Frame":
+        """With the origin moved to the most probable SDs and correlations."""
+        if (count := self.variation.size) == 0:
+            return self
+        best = minimize(
+            self.without_absorption()._marginal_cost, np.zeros(count), jac=True, method="L-BFGS-B",
+            bounds=[(-2 / s, 2 / s) for s in self.stretch], options={"gtol": 0.05, "ftol": 0, "maxfun": 40},
+        )  # fmt: skip
+        unit = np.concatenate([best.x, np.zeros(self.size - count)])
+        return replace(self, spread=self.place(unit).spread)
+
+    def rescaled(self) -> "Frame":
+        """With each SD's coordinate scaled to its approximate posterior width."""
+        plain, steps = self.without_absorption(), 0.1 * np.eye(self.variation.size)
+        bend = [
+            (plain._marginal_cost(s)[1] - plain._marginal_cost(-s)[1]) @ s / 0.02 for s in steps
+        ]
+        return replace(self, stretch=1 / np.sqrt(np.maximum(bend / self.stretch**2, 0.5)))

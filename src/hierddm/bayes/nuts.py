@@ -1,0 +1,77 @@
+"""NUTS chains through nutpie."""
+
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import nutpie
+import pyarrow
+
+from hierddm.bayes.chains import ChainPlan, UnitDraws
+from hierddm.bayes.frame import Frame
+from hierddm.bayes.graph import build_graph, graph_inputs
+from hierddm.model.bound import BoundModel
+
+_compiled: dict[tuple[str, int], Any] = {}
+_compiling = threading.Lock()
+
+
+def compile_model(model: BoundModel, frame: Frame) -> Any:
+    """Compiled once in a process for each family and number of coordinates."""
+    key = model.design.spec.process.family.name, frame.size
+    with _compiling:
+        if key not in _compiled:
+            graph = build_graph(model, frame, named=False)
+            _compiled[key] = nutpie.compile_pymc_model(graph, jitter_rvs=set())
+    return _compiled[key].with_data(**graph_inputs(model, frame))
+
+
+class NutsChain:
+    """One nutpie sampler to a chain, so that each has its own start and can wait for a core."""
+
+    def __init__(self, compiled: Any, plan: ChainPlan) -> None:
+        self.plan = plan
+        finished = self._finished = [0]
+
+        def note(chains: list[Any]) -> None:
+            finished[0] = chains[0].finished_draws
+
+        self._result: Any = None
+        self._sampler = nutpie.sample(
+            replace(compiled, initial_point_func=lambda _: plan.start.copy()),
+            draws=plan.most_draws, tune=plan.tune, chains=1, cores=1, seed=plan.seed,
+            target_accept=plan.target_accept, blocking=False, return_raw_trace=True,
+            progress_bar=False, progress_callback=note, progress_rate=10,
+        )  # fmt: skip
+
+    @property
+    def iterations(self) -> int:
+        with suppress(TimeoutError):  # how nutpie says that it has not finished
+            if self._result is None and self._sampler.is_finished:
+                self._result = self._sampler.wait().get_arrow_trace()
+        return self._finished[0] if self._result is None else self._result[0][0].num_rows
+
+    def take(self, first: int) -> UnitDraws:
+        trace = self._result or self._sampler.inspect().get_arrow_trace()
+        (draws,), (statistics,) = trace
+
+        def column(batch: Any, name: str) -> Any:
+            return pyarrow.array(batch.column(name))[self.plan.tune + first :]
+
+        unit = column(draws, "unit").flatten().to_numpy().reshape(-1, len(self.plan.start))
+        names = "logp", "diverging", "n_steps", "energy"
+        return UnitDraws(unit, *(np.array(column(statistics, name)) for name in names))
+
+    def pause(self) -> None:
+        if self._result is None:
+            self._sampler.pause()
+
+    def resume(self) -> None:
+        if self._result is None:
+            self._sampler.resume()
+
+    def close(self) -> None:
+        if self._result is None:
+            self._sampler.cancel()

@@ -1,0 +1,70 @@
+"""A family's likelihood as an observed variable in a user's own PyMC model."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from hierddm.bayes.ops import LogLikelihood
+from hierddm.data.trials import Trials
+from hierddm.errors import InputError
+from hierddm.likelihood.observed import Observed, check_likelihood, longest_rt, simulate_trials
+from hierddm.likelihood.process import Process
+
+
+def _legal(process: Process, values: dict[str, Any]) -> Any:
+    conditions = []
+    for name, parameter in process.parameters.items():
+        x, low = values[name], parameter.low
+        conditions += [x >= low if parameter.may_equal_low else x > low, x < parameter.high]
+    if process.family.has_start_range:
+        conditions.append(values["sz"] < 1 - 2 * pt.abs(values["z"] - 0.5))
+    return pt.all(pt.stack(pt.broadcast_arrays(*conditions)), axis=0)
+
+
+def add_observed(family: str, name: str, trials: Trials, given: dict[str, Any]) -> Any:
+    """The variable's value is the trials' (rt, upper), fixed when it is added."""
+    process = Process.named(family, given)
+    longest = given.pop("contaminant_max", None) or longest_rt(trials)
+    unused = process.family.unused(process.options)
+    values = {"contaminants": 0.0, "omissions": 0.0, **unused, **given}
+    if wrong := (values.keys() - process.options.keys()) ^ set(process.names):
+        raise InputError(f"{min(wrong)} is unknown or missing. Give: {', '.join(process.names)}.")
+    for key, parameter in process.parameters.items():
+        if not isinstance(values[key], pt.Variable):
+            parameter.check(values[key])
+    check_likelihood(
+        process, not isinstance(values["st"], pt.Variable) and not np.all(values["st"])
+    )
+    values = {key: pt.as_tensor(np.asarray(x, float) if not isinstance(x, pt.Variable) else x)
+              for key, x in values.items() if key in process.names}  # fmt: skip
+    size = len(trials)
+    if odd := [
+        key for key, x in values.items() if x.type.shape not in ((), (None,), (1,), (size,))
+    ]:
+        raise InputError(f"{odd[0]} must be a scalar, or have a value for each of {size} trials.")
+    values["v"] = values["v"] * trials.sign
+
+    cell = np.arange(size)
+    observed = Observed.build(process, trials, cell, size, longest)
+    medians = process.theta({key: p.prior.median for key, p in process.parameters.items()})
+    theta = pt.stack([pt.broadcast_to(values[key], size) for key in process.names], axis=1)
+
+    def logp(_: Any, theta: Any) -> Any:
+        legal = _legal(process, {key: theta[:, j] for j, key in enumerate(process.names)})
+        # Kernels trust their inputs, so an illegal row is swapped for a harmless one.
+        safe = pt.where(legal[:, None], theta, medians)
+        totals = LogLikelihood(family)(*map(pt.constant, observed.rows.packed), safe)[0]  # type: ignore[index]
+        return pt.where(legal, totals, -np.inf)
+
+    def random(theta: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
+        checked = process.theta(dict(zip(process.names, theta.T, strict=True)))
+        return np.column_stack(simulate_trials(process, trials, checked, cell, longest, rng))
+
+    # PyMC would take NaN for a value to impute, so an omission stands at its deadline.
+    rt = np.where(trials.omitted, trials.deadline, trials.frame["rt"])
+    data = np.column_stack([rt, trials.frame["upper"]]).astype(float)
+    return pm.CustomDist(
+        name, theta.astype("float64"), logp=logp, random=random, signature="(p)->(2)", observed=data
+    )

@@ -1,0 +1,130 @@
+"""From a model on its trials to converged draws, with no tuning by the user."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from hierddm.bayes.chains import Chain, ChainPlan
+from hierddm.bayes.checkpoint import Checkpoint
+from hierddm.bayes.driver import Driver, Track
+from hierddm.bayes.frame import Frame
+from hierddm.bayes.modes import Mode, find_modes, frame_at
+from hierddm.model.bound import BoundModel
+from hierddm.model.draws import Draws
+from hierddm.model.settings import LEAST_ESS, Diagnostics, Settings
+from hierddm.parallel import available_cores
+from hierddm.progress import Report
+
+FIRST_DRAWS = 1000
+"""Over all chains, before convergence is first checked."""
+TUNE = {"nuts": 120, "slice": 60}
+ATTEMPTS = 3
+"""After divergences the run starts again with shorter steps, this many times in all."""
+STARTS = 3
+RIVAL = 8.0
+"""A mode gets a chain of its own unless its log mass is this far below the best."""
+
+
+def _starting_point(
+    model: BoundModel, frame: Frame, mode: Mode, rng: np.random.Generator
+) -> np.ndarray:
+    """Scattered about a mode as widely as the posterior, or less where that is impossible."""
+    centre, scatter = frame.unit_of(mode.x, mode.spread), rng.standard_normal(frame.size)
+    for shrink in 0.5 ** np.arange(20):
+        start = centre + shrink * scatter
+        if np.isfinite(model.evaluate(frame.place(start).x).total.sum()):
+            break
+    return start
+
+
+@dataclass(frozen=True)
+class Sampler:
+    model: BoundModel
+    settings: Settings
+    diagnose: Callable[[Draws], Diagnostics]
+    report: Report
+    checkpoint: Checkpoint | None = None
+
+    def _rng(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.settings.seed or 0, *purpose])
+
+    def prepare(self) -> tuple[Frame, list[Mode]]:
+        self.report("Finding the mode (the first run also compiles)", 0, 0)
+        modes = find_modes(self.model, STARTS, self._rng())
+        rivals = [mode for mode in modes if mode.log_mass > modes[0].log_mass - RIVAL]
+        frame = frame_at(self.model, modes[0])
+        return frame.without_absorption() if self.settings.sampler == "slice" else frame, rivals
+
+    def _starter(self, frame: Frame) -> Callable[[ChainPlan], Chain]:
+        if self.settings.sampler == "slice":
+            from hierddm.bayes.slicing import SliceChain
+
+            return partial(SliceChain, self.model, frame)
+        self.report("Building the sampler", 0, 0)
+        from hierddm.bayes.nuts import NutsChain, compile_model
+
+        return partial(NutsChain, compile_model(self.model, frame))
+
+    def _track(
+        self, frame: Frame, mode: Mode, attempt: int, chain: int, saved: list[Draws]
+    ) -> Track:
+        settings, kept = self.settings, sum(map(len, saved))
+        rng = self._rng(1, attempt, chain, kept)
+        if saved:
+            start = frame.unit_of(saved[-1].x[-1], saved[-1].spread[-1])
+        else:
+            start = _starting_point(self.model, frame, mode, rng)
+        plan = ChainPlan(
+            start, int(rng.integers(2**62)), settings.tune or TUNE[settings.sampler] * (1 + attempt),
+            max((settings.draws or settings.max_draws) - kept, 1), self.target_accept(attempt),
+        )  # fmt: skip
+        return Track(plan, saved)
+
+    def target_accept(self, attempt: int) -> float:
+        return 1 - (1 - self.settings.target_accept) / 4**attempt
+
+    def _converge(self, driver: Driver, may_restart: bool) -> tuple[Draws, Diagnostics]:
+        settings = self.settings
+        cap = settings.draws or settings.max_draws
+        size = settings.draws or max(
+            FIRST_DRAWS // settings.chains, *(t.kept for t in driver.tracks)
+        )
+        while True:
+            size = min(size, cap)
+            stage = f"Sampling {settings.chains} chains to {size:,} draws"
+            draws = driver.advance(size, partial(self.report, stage))
+            diagnostics = self.diagnose(draws)
+            if diagnostics.converged or size == cap or (diagnostics.divergences and may_restart):
+                return draws, diagnostics
+            shortfall = np.nan_to_num(1.2 * LEAST_ESS / diagnostics.min_ess_bulk, nan=2.0)
+            size = 50 * int(np.ceil(size * np.clip(shortfall, 1.4, 2.0) / 50))
+
+    def run(self, earlier: Draws | None = None) -> tuple[Draws, Diagnostics, float]:
+        """Draws that follow any `earlier` or saved ones, and the acceptance rate aimed at."""
+        settings, checkpoint = self.settings, self.checkpoint
+        frame, modes = self.prepare()
+        starter = self._starter(frame)
+        attempt = checkpoint.attempt if checkpoint else 0
+        while True:
+            tracks = []
+            for chain in range(settings.chains):
+                saved = [earlier[chain]] if earlier else []
+                saved += checkpoint.read(attempt, chain) if checkpoint else []
+                tracks.append(self._track(frame, modes[chain % len(modes)], attempt, chain, saved))
+            save = partial(checkpoint.write, attempt) if checkpoint else None
+            may_restart = not (settings.draws or earlier) and attempt + 1 < ATTEMPTS
+            cores = settings.cores or available_cores()
+            with closing(Driver(frame, tracks, starter, cores, save)) as driver:
+                try:
+                    draws, diagnostics = self._converge(driver, may_restart)
+                except KeyboardInterrupt:
+                    with suppress(OSError):
+                        driver.collect()
+                    raise
+            if not (diagnostics.divergences and may_restart):
+                return draws, diagnostics, self.target_accept(attempt)
+            attempt += 1
+            self.report("There were divergences: starting again with shorter steps", 0, 0)

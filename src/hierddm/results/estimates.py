@@ -1,0 +1,176 @@
+"""Labelled draws of the things that users ask about, and their summaries."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hierddm.model.bound import BoundModel
+from hierddm.model.design import Span
+from hierddm.model.draws import Draws
+from hierddm.model.predictor import encode
+from hierddm.model.priors import from_link
+from hierddm.results.grid import REPORT_ORDER, parameter_cells, stack_tables
+
+
+class Quantities(NamedTuple):
+    labels: pd.DataFrame
+    values: np.ndarray
+    """(chain, draw, row of `labels`)."""
+
+    @property
+    def names(self) -> list[str]:
+        rows = self.labels.drop(columns="scale", errors="ignore").itertuples(index=False)
+        return [" ".join(str(x) for x in row if not pd.isna(x)) for row in rows]
+
+
+def mixing(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Bulk ESS and rank-normalised split R-hat. A lone chain's halves are compared."""
+    from arviz_stats.base import array_stats
+
+    if values.shape[0] == 1:
+        values = np.concatenate(np.split(values[:, : values.shape[1] // 2 * 2], 2, axis=1))
+    if values.size == 0 or values.shape[1] < 4:
+        return np.full(values.shape[2], np.nan), np.full(values.shape[2], np.nan)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return array_stats.ess(values, 0, 1), array_stats.rhat(values, 0, 1)
+
+
+def describe(quantities: Quantities, with_mixing: bool = True) -> pd.DataFrame:
+    """Means, SDs and central 95% intervals."""
+    values = quantities.values
+    flat = values.reshape(values.shape[0] * values.shape[1], -1)
+    lower, upper = np.quantile(flat, [0.025, 0.975], axis=0).reshape(2, -1)
+    table = quantities.labels.assign(
+        mean=flat.mean(axis=0), sd=flat.std(axis=0, ddof=1), lower=lower, upper=upper
+    )
+    if with_mixing:
+        table["ess_bulk"], table["r_hat"] = mixing(values)
+    return table
+
+
+def by_chain(draws: Draws, values: np.ndarray) -> np.ndarray:
+    return values.reshape(*draws.lp.shape, values.shape[-1])
+
+
+def _stack(model: BoundModel, draws: Draws, parts: dict[str, Quantities]) -> Quantities:
+    ends = np.cumsum([len(part.labels) for part in parts.values()])
+    numbered = {
+        name: part.labels.assign(mean=np.arange(end - len(part.labels), end))
+        for (name, part), end in zip(parts.items(), ends, strict=True)
+    }
+    labels = stack_tables(model.design, numbered)
+    values = np.hstack([part.values for part in parts.values()])[:, labels.pop("mean")]
+    return Quantities(labels, by_chain(draws, values))
+
+
+def cell_values(model: BoundModel, draws: Draws, by_subject: bool = False) -> Quantities:
+    """Each parameter in each of its cells, for the median subject or for each one."""
+    design, x, parts = model.design, draws.pooled.x, {}
+    for name in design.predictors:
+        cells = parameter_cells(design, name, by_subject)
+        parts[name] = Quantities(cells, design.mapping(cells).reported(name, x))
+    return _stack(model, draws, parts)
+
+
+def population_moments(model: BoundModel, draws: Draws, moment: str) -> Quantities:
+    """The "mean" or "sd" over the population of subjects, cell by cell, on the natural scale."""
+    design, variation, pooled = model.design, model.variation, draws.pooled
+    nodes, weights = np.polynomial.hermite_e.hermegauss(32)
+    factor, parts = variation.cholesky(pooled.spread), {}
+    for name, predictor in design.predictors.items():
+        cells, group = parameter_cells(design, name), 0
+        if column := design.spec.sd_by:
+            factors = [c for c in dict.fromkeys([*predictor.factors, column]) if c != "subject"]
+            cells = design.cells[factors].drop_duplicates().sort_values(factors, ignore_index=True)
+            group = variation.group_of(cells)
+        loading = np.zeros((len(cells), design.effects_each))
+        for span in design.subject_spans:
+            if span.parameter == name:
+                loading[:, span.at] = encode((span.block,), cells)
+        scaled = (
+            loading * pooled.spread[:, variation.subject_sd[np.broadcast_to(group, len(cells))]]
+        )
+        sd = np.linalg.norm(scaled @ factor, axis=2)[..., None]
+        centre = design.mapping(cells).linear(name, pooled.x)[..., None]
+        values = from_link(predictor.parameter.link, centre + sd * nodes)
+        mean = values @ weights / weights.sum()
+        variance = (values - mean[..., None]) ** 2 @ weights / weights.sum()
+        parts[name] = Quantities(cells, mean if moment == "mean" else np.sqrt(variance))
+    return _stack(model, draws, parts)
+
+
+def _rows(
+    rows: list[tuple[object, ...]], columns: list[str], values: list[np.ndarray], draws: Draws
+) -> Quantities:
+    stacked = np.concatenate([np.zeros((*draws.lp.shape, 0)), *values], axis=2)
+    return Quantities(pd.DataFrame(rows, columns=columns), stacked)
+
+
+def _in_report_order(spans: list[Span]) -> list[Span]:
+    rank = {name: k for k, name in enumerate(REPORT_ORDER)}
+    return sorted(spans, key=lambda span: rank.get(span.parameter, len(rank)))
+
+
+def coefficients(model: BoundModel, draws: Draws) -> Quantities:
+    """On the link scale: levels' departures from their mean, and slopes per unit."""
+    rows: list[tuple[object, ...]] = []
+    values = []
+    for span in _in_report_order(model.design.group_spans):
+        terms, matrix = span.block.report()
+        rows += [(span.parameter, term, span.predictor.parameter.link) for term in terms]
+        values.append(draws.x[..., span.at] @ matrix.T)
+    return _rows(rows, ["parameter", "term", "scale"], values, draws)
+
+
+def deviations(model: BoundModel, draws: Draws) -> Quantities:
+    """The SD over subjects or items of each term, in the units of its coefficients."""
+    rows: list[tuple[object, ...]] = []
+    values = []
+    for k, deviation in enumerate(model.variation.deviations):
+        span = deviation.span
+        link = span.predictor.parameter.link
+        rows.append((span.parameter, span.block.name, deviation.over, deviation.group, link))
+        values.append(draws.spread[..., [k]] * np.linalg.norm(span.block.report()[1][0]))
+    result = _rows(rows, ["parameter", "term", "over", "group", "scale"], values, draws)
+    if not model.design.spec.sd_by:
+        del result.labels["group"]
+    return result
+
+
+def correlations(model: BoundModel, draws: Draws) -> Quantities:
+    """Between the subject effects that the model lets correlate."""
+    variation, size = model.variation, model.design.effects_each
+    effects = []
+    for span in _in_report_order(model.design.subject_spans):
+        for term, weights in zip(*span.block.report(), strict=True):
+            loading = np.zeros(size)
+            loading[span.at] = weights
+            effects.append((span, term, loading))
+    rows: list[tuple[object, ...]] = []
+    values = []
+    factor = variation.cholesky(draws.spread) if len(variation.pairs) else None
+    for k, (span, term, loading) in enumerate(effects):
+        for other, other_term, other_loading in effects[k + 1 :]:
+            if (
+                span is not other
+                and variation.sets[span.at.start] == variation.sets[other.at.start]
+            ):
+                a, b = loading @ factor, other_loading @ factor
+                norms = np.linalg.norm(a, axis=2) * np.linalg.norm(b, axis=2)
+                rows.append((span.parameter, term, other.parameter, other_term))
+                values.append(((a * b).sum(axis=2) / norms)[..., None])
+    return _rows(rows, ["parameter", "term", "with_parameter", "with_term"], values, draws)
+
+
+def item_effects(model: BoundModel, draws: Draws) -> Quantities:
+    """Each item's departure from the group, on the link scale."""
+    rows: list[tuple[object, ...]] = []
+    values = []
+    for span in model.design.item_spans:
+        assert span.item
+        terms, matrix = span.block.report()
+        rows += [(span.parameter, t, span.item.column, i) for i in span.item.levels for t in terms]
+        own = draws.x[..., span.at].reshape(*draws.lp.shape, -1, span.block.width)
+        values.append((own @ matrix.T).reshape(*draws.lp.shape, -1))
+    return _rows(rows, ["parameter", "term", "over", "item"], values, draws)
