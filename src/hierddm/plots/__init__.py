@@ -1,0 +1,1 @@
+"""Pictures of tables. Nothing here computes a result."""
