@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from hierddm.api.fit import Fit as Fit
     from hierddm.api.fit import load as load
     from hierddm.api.model import Model as Model
+    from hierddm.api.studies import calibrate as calibrate
+    from hierddm.api.studies import power as power
+    from hierddm.api.studies import recover as recover
+    from hierddm.api.studies import recover_models as recover_models
+    from hierddm.api.studies import simulate as simulate
     from hierddm.data.audit import audit as audit
     from hierddm.data.reading import read_trials as read_trials
     from hierddm.data.trials import Trials as Trials
@@ -24,6 +29,7 @@ _HOMES = {
     "api.distributions": ["Wiener", "OU", "Accumulator", "PoissonCounter"],
     "api.fit": ["Fit", "load"],
     "api.model": ["Model"],
+    "api.studies": ["simulate", "recover", "calibrate", "recover_models", "power"],
     "data.audit": ["audit"],
     "data.reading": ["read_trials"],
     "data.trials": ["Trials"],

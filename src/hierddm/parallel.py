@@ -1,16 +1,42 @@
 """Many jobs on any `concurrent.futures` executor."""
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
-from contextlib import nullcontext
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, nullcontext
+from queue import SimpleQueue
 from typing import Any
+
+_this_thread = threading.local()
 
 
 def available_cores() -> int:
+    if getattr(_this_thread, "one_core", False):
+        return 1
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """For a job that is one of many: what it calls, BLAS included, spreads no further."""
+    from threadpoolctl import threadpool_limits
+
+    before, _this_thread.one_core = getattr(_this_thread, "one_core", False), True
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        _this_thread.one_core = before
+
+
+def stop_if_abandoned() -> None:
+    """A long job calls this often. A thread cannot be killed, so Ctrl-C would wait for it."""
+    abandoned = getattr(_this_thread, "abandoned", None)
+    if abandoned and abandoned.is_set():
+        raise CancelledError
 
 
 class Serial(Executor):
@@ -22,25 +48,59 @@ class Serial(Executor):
         return future
 
 
+@contextmanager
+def local_threads(cores: int | None = None) -> Iterator[Executor]:
+    """A thread for each core: kernels release the GIL, and threads share what is compiled."""
+    abandoned = threading.Event()
+    remember = (_this_thread, "abandoned", abandoned)
+    with ThreadPoolExecutor(cores or available_cores(), "hierddm", setattr, remember) as pool:
+        try:
+            yield pool
+        finally:
+            abandoned.set()
+
+
+def as_finished[Job, Result](
+    function: Callable[[Job], Result], jobs: Iterable[Job], executor: Executor
+) -> Generator[tuple[int, Future[Result]]]:
+    """Each job's position and future as soon as it ends. Closing this cancels the rest."""
+    numbers: dict[Future[Result], int] = {}
+    finished: SimpleQueue[Future[Result]] = SimpleQueue()
+    try:
+        for number, job in enumerate(jobs):
+            try:
+                future = executor.submit(function, job)
+            except BrokenExecutor as error:
+                future = Future()
+                future.set_exception(error)
+            numbers[future] = number
+            future.add_done_callback(finished.put)
+            while not finished.empty():
+                yield numbers.pop(future := finished.get()), future
+        while numbers:
+            yield numbers.pop(future := finished.get()), future
+    finally:
+        for future in numbers:
+            future.cancel()
+
+
 def run_all[Job, Result](
     function: Callable[[Job], Result],
     jobs: Iterable[Job],
     executor: Executor | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Result]:
-    """The results in the order of the jobs. `progress(done, total)` follows each one.
+    """The results in the order of the jobs, by default from `local_threads`.
 
-    The default is a thread for each core: kernels release the GIL, and threads share what is
-    already compiled.
+    `progress(done, total)` follows each one.
     """
-    with nullcontext(executor) if executor else ThreadPoolExecutor(available_cores()) as pool:
-        futures = [pool.submit(function, job) for job in jobs]
-        try:
-            for done, future in enumerate(as_completed(futures), 1):
-                future.result()
-                if progress:
-                    progress(done, len(futures))
-        finally:
-            for future in futures:
-                future.cancel()
-        return [future.result() for future in futures]
+    jobs, results = list(jobs), {}
+    with (
+        nullcontext(executor) if executor else local_threads() as pool,
+        closing(as_finished(function, jobs, pool)) as finished,
+    ):
+        for number, future in finished:
+            results[number] = future.result()
+            if progress:
+                progress(len(results), len(jobs))
+    return [results[number] for number in range(len(jobs))]

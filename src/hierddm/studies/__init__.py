@@ -1,0 +1,1 @@
+"""Studies built on the fits: recovery, calibration, mimicry and the paper."""

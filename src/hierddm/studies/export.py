@@ -1,0 +1,58 @@
+"""A simulated study as files, with a model file that reads them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tomli_w
+
+from hierddm.data.export import write_csv
+from hierddm.data.files import replacing
+from hierddm.data.trials import Trials
+from hierddm.studies.simulation import LEVELS, Simulation
+
+TRUTH_FILES = {level: "truth.csv" if level == "group" else f"truth_{level}.csv" for level in LEVELS}
+SIMULATION_FILES = ("trials.csv", "model.toml", *TRUTH_FILES.values())
+
+
+def as_recorded(trials: Trials) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The table that an experiment would save, and the keywords of `read_trials` for it."""
+    frame, (lower, upper) = trials.frame, trials.labels
+    table = frame.drop(columns=["rt", "upper", "stimulus_upper"], errors="ignore")
+    keywords: dict[str, Any] = {"subject": "subject", "rt": "rt", "rt_unit": "s"}
+
+    def add(role: str, values: pd.Series) -> None:
+        keywords[role] = f"simulated_{role}" if role in table else role
+        table[keywords[role]] = values
+
+    if trials.coding == "stimulus":
+        add("stimulus", frame["stimulus_upper"].map({True: upper, False: lower}))
+    if trials.coding == "accuracy":
+        add("correct", frame["upper"].astype("Int64").mask(trials.omitted))
+    else:
+        add("response", frame["upper"].map({True: upper, False: lower}).mask(trials.omitted))
+        keywords |= {"upper": upper, "lower": lower}
+    if "deadline" in table:
+        keywords["deadline"] = "deadline"
+        table["deadline"] = table["deadline"].replace(np.inf, np.nan)
+    if any(trials.rt_range):
+        keywords["rt_range"] = [trials.rt_range[0] or 0.0, trials.rt_range[1] or np.inf]
+    if trials.within:
+        keywords["within"] = list(trials.within)
+    return table.assign(rt=frame["rt"].round(5).clip(lower=1e-5)), keywords
+
+
+def write_simulation(simulation: Simulation, out: Path) -> list[str]:
+    """Returns the names of the files."""
+    table, keywords = as_recorded(simulation.trials)
+    truths = {name: simulation.truth(level).round(6) for level, name in TRUTH_FILES.items()}
+    tables = {"trials.csv": table} | {name: t for name, t in truths.items() if len(t)}
+    for name in truths.keys() - tables.keys():
+        (out / name).unlink(missing_ok=True)
+    for name, content in tables.items():
+        write_csv(content, out / name)
+    text = tomli_w.dumps({"data": keywords, "model": simulation.bound.design.spec.keywords()})
+    with replacing(out / "model.toml") as temporary:
+        temporary.write_text(f"# Fits the simulated data in trials.csv.\n\n{text}", "utf-8")
+    return [*tables, "model.toml"]

@@ -1,0 +1,155 @@
+"""A simulated study, and the true values behind it."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hierddm.data.trials import Trials
+from hierddm.errors import InputError
+from hierddm.likelihood.observed import longest_rt, rt_limits
+from hierddm.model.bound import BoundModel
+from hierddm.model.coding import Factor, sorted_levels
+from hierddm.model.draws import Draws
+from hierddm.model.spec import Spec
+from hierddm.model.variation import Variation
+from hierddm.results import estimates
+from hierddm.results.estimates import Quantities
+from hierddm.studies.stated import stated_values
+
+LEVELS: dict[str, Callable[[BoundModel, Draws], Quantities]] = {
+    "group": estimates.cell_values,
+    "subject": partial(estimates.cell_values, by_subject=True),
+    "coefficients": estimates.coefficients,
+    "sds": estimates.deviations,
+    "correlations": estimates.correlations,
+    "item": estimates.item_effects,
+}
+CONTAMINANT_MAX = 5.0
+"""Seconds, for a design that has no RTs, deadline or range to go by."""
+
+
+@dataclass(frozen=True, repr=False)
+class Simulation:
+    """Simulated `trials`, and the values that made them."""
+
+    bound: BoundModel
+    """On the simulated trials, but with the coding that `values` are in. A fit has its own coding,
+    so the two meet only in labelled tables."""
+    values: Draws
+    """One chain of one draw."""
+
+    @property
+    def trials(self) -> Trials:
+        return self.bound.design.trials
+
+    @property
+    def contaminant_max(self) -> float:
+        """The end of the contaminants' range, which the model to be fitted should be given too."""
+        return self.bound.design.longest
+
+    def truth(self, level: str = "group") -> pd.DataFrame:
+        """The label columns of a fit's table, and `truth`.
+
+        Args:
+            level: "group", "subject" or "item" join with `fit.summary(level)`; "coefficients",
+                "sds" and "correlations" join with the methods of those names.
+        """
+        if level not in LEVELS:
+            raise InputError(f"level must be one of {', '.join(LEVELS)}, not {level!r}.")
+        labels, values = LEVELS[level](self.bound, self.values)
+        return labels.assign(truth=values[0, 0])
+
+    def __repr__(self) -> str:
+        table = self.truth().round(3).to_string(index=False, na_rep="")
+        return f"Simulated {self.trials}\nTrue values for the median subject:\n{table}"
+
+
+class Posterior(NamedTuple):
+    """A fit's trials and pooled draws."""
+
+    trials: Trials
+    x: np.ndarray
+    spread: np.ndarray
+    same_people: bool
+
+
+def contaminant_max(layout: Trials) -> float:
+    """One range for a whole study: a fit's default would follow each data set's longest RT."""
+    if not layout.omitted.all():
+        return longest_rt(layout)
+    limit = np.minimum(layout.deadline, rt_limits(layout)[1]).max()
+    return float(np.ceil(limit)) if np.isfinite(limit) else CONTAMINANT_MAX
+
+
+def _moved(fitted: BoundModel, layout: Trials) -> BoundModel:
+    """A fit's coding over other subjects and items, so that its group draws keep their meaning."""
+    design, frame = fitted.design, layout.frame
+    layout.require(design.spec.columns)
+    if layout.coding != design.trials.coding:
+        raise InputError(f"The fit has {design.trials.coding} coding, so the design needs it too.")
+    codings = [coding for p in design.predictors.values() for coding in p.codings]
+    factors = [coding.column for coding in codings if isinstance(coding, Factor)]
+    for column in filter(None, [*factors, design.spec.sd_by]):
+        if set(frame[column]) != set(levels := sorted_levels(design.cells[column])):
+            raise InputError(f"The design needs the fit's levels of {column}: {levels.tolist()}.")
+    predictors = {
+        name: replace(
+            p, items=tuple(replace(i, levels=sorted_levels(frame[i.column])) for i in p.items)
+        )
+        for name, p in design.predictors.items()
+    }
+    moved = replace(design, trials=layout, predictors=predictors)
+    return BoundModel(moved, Variation.build(moved))
+
+
+def _digest(trials: Trials, *arrays: np.ndarray) -> str:
+    digest = hashlib.sha256(json.dumps([trials.coding, trials.rt_range, *trials.frame]).encode())
+    for array in (pd.util.hash_pandas_object(trials.frame, index=False).to_numpy(), *arrays):
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """All that simulating takes, as plain data that can travel to a worker."""
+
+    spec: Spec
+    """With `contaminant_max` given."""
+    layout: Trials
+    truth: Mapping[str, Any] | Posterior | None
+    """None stands for the prior."""
+
+    def _draw(self, rng: np.random.Generator) -> tuple[BoundModel, np.ndarray, np.ndarray]:
+        if isinstance(self.truth, Posterior):
+            model = BoundModel.build(self.spec, self.truth.trials)
+            chosen = rng.integers(len(self.truth.x))
+            x, spread = self.truth.x[chosen], self.truth.spread[chosen]
+            if self.truth.same_people:
+                return model, x, spread
+            model, group = _moved(model, self.layout), x[: model.design.group_size]
+        else:
+            model = BoundModel.build(self.spec, self.layout)
+            if self.truth is None:
+                return model, *model.variation.draw_prior(rng)
+            group, spread = stated_values(model, self.truth)
+        return model, model.variation.draw_coefficients(group, spread, rng), spread
+
+    def simulate(self, rng: np.random.Generator) -> Simulation:
+        model, x, spread = self._draw(rng)
+        trials = model.design.trials.with_responses(*model.simulate(x, rng))
+        design, blank = replace(model.design, trials=trials), np.zeros((1, 1))
+        values = Draws(x[None, None], spread[None, None], blank, blank, blank, blank)
+        return Simulation(BoundModel(design, replace(model.variation, design=design)), values)
+
+    def identity(self) -> dict[str, Any]:
+        """What a saved replicate depends on."""
+        truth: Any = self.truth
+        if isinstance(truth, Posterior):
+            truth = [_digest(truth.trials, truth.x, truth.spread), truth.same_people]
+        return {"model": self.spec.keywords(), "design": _digest(self.layout), "truth": truth}
