@@ -138,7 +138,7 @@ def simplex(objective: Objective, at: np.ndarray, tolerance: float, size: float 
 
 def finish(objective: Objective, found: Minimum, tolerance: float) -> Minimum:
     """Gradients cannot confirm a minimum that lies on a kink, so SIMPLEX takes over there."""
-    return found if found.converged else simplex(objective, found.at, 100 * tolerance, size=0.05)
+    return found if found.converged else simplex(objective, found.at, 1e4 * tolerance, size=0.02)
 
 
 def lowest(minima: list[Minimum], tolerance: float) -> Minimum:

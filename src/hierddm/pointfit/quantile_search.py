@@ -90,11 +90,13 @@ class Search:
         places = self.starts if self.method == "simplex" else self._promising()
         places = places if self.given is None else [self.given, *places]
         space, best = self.space, lowest([refit(self.space, y) for y in places], tolerance / 100)
+        searched = True
+        if self.whole_criteria and np.isfinite(best.value):
+            gap = tolerance * ROUGH_TOLERANCE / TOLERANCE
+            space, best, searched = make_whole(space, best, refit, gap)
         if self.method == "gradient" and not self.noisy:
             best = finish(comparison.objective(self.objective, space), best, tolerance)
-        if self.whole_criteria and np.isfinite(best.value):
-            space, best = make_whole(space, best, refit)
-        return space, best
+        return space, best._replace(converged=best.converged and searched)
 
     def run(self) -> Outcome:
         if self.method == "none" and self.given is not None:

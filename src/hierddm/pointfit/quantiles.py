@@ -154,9 +154,7 @@ def fit_quantiles(
         levels = LEVELS if quantiles is None else quantiles
         data = _summarise(spec, data, levels, by, by_subject, check_count("fewest", fewest))
     elif quantiles is not None or by is not None:
-        raise InputError(
-            "quantiles= and by= are for trials: a quantile table has its own."
-        )
+        raise InputError("quantiles= and by= are for trials: a quantile table has its own.")
     elif not isinstance(data, QuantileData):
         data = read_quantiles(data, upper=upper, stimulus=stimulus, rt_range=rt_range)
     data = data if by_subject else data.averaged()

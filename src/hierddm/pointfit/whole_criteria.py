@@ -1,6 +1,6 @@
 """Whole-number criteria for a counter, by branch and bound.
 
-The sum `a` of the two criteria is made whole in each cell, and then the lower one, `a * z`. A fit
+Cell by cell, the sum `a` of the two criteria is made whole, and then the lower one, `a * z`. A fit
 with the remaining criteria left real is a lower bound on every way of making them whole.
 """
 
@@ -15,16 +15,18 @@ from hierddm.model.priors import to_link
 from hierddm.pointfit.optimisers import Minimum
 from hierddm.pointfit.space import Equations, Space, dense_rows
 
-MOST_FITS, FARTHEST = 400, 6
+MOST_FITS, FARTHEST = 400, 100
 
 type Refit = Callable[[Space, np.ndarray], Minimum]
 
 
 def _first_fraction(theta: np.ndarray) -> tuple[str, int, float] | None:
     """The parameter and cell of the first count that is not whole, and that count."""
-    for name, counts in {"a": theta[:, A], "z": theta[:, A] * theta[:, Z]}.items():
-        if len(cells := np.flatnonzero(np.abs(counts - np.rint(counts)) > 1e-7)):
-            return name, cells[0], counts[cells[0]]
+    # Rounding costs most where counts are small, so starting there tightens the bounds soonest.
+    for cell in np.argsort(theta[:, A]):
+        for name, count in {"a": theta[cell, A], "z": theta[cell, A] * theta[cell, Z]}.items():
+            if abs(count - round(count)) > 1e-7:
+                return name, cell, count
     return None
 
 
@@ -40,13 +42,15 @@ def _branch(space: Space, y: np.ndarray, name: str, cell: int, count: int) -> Sp
     return narrower if narrower.size < space.size else None
 
 
-def make_whole(space: Space, relaxed: Minimum, refit: Refit) -> tuple[Space, Minimum]:
-    """The best fit with whole criteria. It has not converged if the search was cut short."""
+def make_whole(
+    space: Space, relaxed: Minimum, refit: Refit, gap: float
+) -> tuple[Space, Minimum, bool]:
+    """The best fit with whole criteria, to within `gap`, and whether the search was complete."""
     best: tuple[Space, Minimum] | None = None
     fits = 0
 
     def beaten(found: Minimum) -> bool:
-        return not found.value < (np.inf if best is None else best[1].value)
+        return not found.value < (np.inf if best is None else best[1].value - gap)
 
     def search(space: Space, found: Minimum) -> None:
         nonlocal best, fits
@@ -55,17 +59,19 @@ def make_whole(space: Space, relaxed: Minimum, refit: Refit) -> tuple[Space, Min
             return
         name, cell, real = fraction
         nearby = range(int(real) - FARTHEST + 1, int(real) + FARTHEST + 1)
-        closed = set()
+        # Upward and downward, each count starts from the fit of the count before it.
+        latest = dict.fromkeys((False, True), space.x(found.at))
         for count in sorted(nearby, key=lambda count: abs(count - real)):
             if beaten(found) or fits >= MOST_FITS:
                 return
-            if (count > real) in closed:
+            if (count > real) not in latest:
                 continue
             if narrower := _branch(space, found.at, name, cell, count):
                 fits += 1
-                child = refit(narrower, narrower.locate(space.x(found.at)))
+                child = refit(narrower, narrower.locate(latest[count > real]))
+                latest[count > real] = narrower.x(child.at)
                 if beaten(child):
-                    closed.add(count > real)
+                    del latest[count > real]
                 else:
                     search(narrower, child)
 
@@ -75,4 +81,4 @@ def make_whole(space: Space, relaxed: Minimum, refit: Refit) -> tuple[Space, Min
             "No whole-number criteria were found that the model allows. They are a * z and "
             "a * (1 - z): free a and z, or fix them so that both products are whole."
         )
-    return best[0], best[1]._replace(converged=best[1].converged and fits < MOST_FITS)
+    return *best, fits < MOST_FITS
