@@ -9,7 +9,17 @@ from hierddm.likelihood.process import Process
 from hierddm.likelihood.rows import Densities, Intervals, Rows
 
 CRITERIA = ["exponential", "rectangular", "normal", "weibull"]
-TYPICAL = dict(v=0.5, a=2.6, z=0.4, sv=0.4, kappa=1.2, step=0.06, shape=1.6, t=0.3, st=0.12)
+TYPICAL = {
+    "v": 0.5,
+    "a": 2.6,
+    "z": 0.4,
+    "sv": 0.4,
+    "kappa": 1.2,
+    "step": 0.06,
+    "shape": 1.6,
+    "t": 0.3,
+    "st": 0.12,
+}
 
 
 def row(process, **changes):
@@ -42,7 +52,10 @@ def added_amount(criteria, kappa, shape):
 @pytest.mark.parametrize("clock", ["random", "fixed"])
 def test_matches_the_reference(request, clock):
     table = pd.read_csv(request.config.rootpath / "tests/reference/accumulator.csv")
-    table, process = table[table.clock == clock].assign(shape=1), Process("accumulator", {"clock": clock})
+    table, process = (
+        table[table.clock == clock].assign(shape=1),
+        Process("accumulator", {"clock": clock}),
+    )
     theta = process.theta({name: table[name] for name in TYPICAL})
     points = Densities(np.arange(len(table)), table.upper.to_numpy(), table.rt.to_numpy())
     error = abs(np.exp(log_density(process, theta, points)) - table.pdf)
@@ -83,15 +96,20 @@ def test_kappa_is_the_mean_of_an_amount_added_to_both_criteria(criteria, kappa, 
 
 
 @pytest.mark.parametrize("criteria", CRITERIA)
-@pytest.mark.parametrize("changes", [{}, dict(sv=0), dict(kappa=0), dict(sv=0.025, st=0.03)])
+@pytest.mark.parametrize("changes", [{}, {"sv": 0}, {"kappa": 0}, {"sv": 0.025, "st": 0.03}])
 def test_gradient_matches_differences(criteria, changes):
     process = Process("accumulator", {"criteria": criteria})
     theta = row(process, **changes, contaminants=0.01)
     rt, upper = process.simulate(theta, np.zeros(40, int), np.random.default_rng(2))
     cell = np.zeros(40, int)
     rows = Rows.build(process, 1, Densities(cell, upper, rt), Intervals(cell[:1], 0.437, 0.713))
-    expected = 2 * optimize.approx_fprime(theta[0], lambda p: rows.evaluate(p[None]).total[0], 2e-5)
-    expected -= optimize.approx_fprime(theta[0], lambda p: rows.evaluate(p[None]).total[0], 4e-5)
+
+    def differences(h):
+        return optimize.approx_fprime(theta[0], lambda p: rows.evaluate(p[None]).total[0], h)
+
+    # The density has corners in t, st and step, which a longer difference would straddle.
+    h = np.array([1e-8 if name in ("t", "st", "step") else 2e-5 for name in process.names])
+    expected = 2 * differences(h) - differences(2 * h)
     np.testing.assert_allclose(rows.evaluate(theta, True).gradient[0], expected, 1e-4, 1e-4)
 
 
@@ -104,6 +122,18 @@ def test_cells_that_share_a_solve_get_what_they_would_alone():
         alone = Rows.build(process, 1, at(points.rt[[cell]])).evaluate(theta[[cell]], True)
         np.testing.assert_allclose(together.total[cell], alone.total[0], rtol=1e-10)
         np.testing.assert_allclose(together.gradient[cell], alone.gradient[0], 1e-8, 1e-10)
+
+
+@pytest.mark.parametrize("clock", ["random", "fixed"])
+@pytest.mark.parametrize("contaminants", [0.0, 0.02])
+def test_many_rts_in_a_cell_get_what_they_would_alone(clock, contaminants):
+    process, rt = Process("accumulator", {"clock": clock}), np.arange(0.37, 2.6, 0.01)
+    theta = row(process, contaminants=contaminants)
+    many = Rows.build(process, 1, at(rt), longest=2.0).evaluate(theta, True)
+    rows = Rows.build(process, len(rt), at(rt)._replace(cell=np.arange(len(rt))), longest=2.0)
+    alone = rows.evaluate(np.repeat(theta, len(rt), axis=0), True)
+    np.testing.assert_allclose(many.logp[: len(rt)], alone.total, atol=1e-8)
+    np.testing.assert_allclose(many.gradient[0], alone.gradient.sum(axis=0), 1e-7, 1e-7)
 
 
 @pytest.mark.parametrize("criteria", CRITERIA)

@@ -9,7 +9,16 @@ from hierddm.likelihood.process import Process
 from hierddm.likelihood.rows import Densities, Intervals, Rows
 
 GEOMETRIC, RECTANGULAR = Process("poisson"), Process("poisson", {"criteria": "rectangular"})
-TYPICAL = dict(v=0.7, a=7.3, z=0.45, concentration=6.0, kappa=1.7, rate=35.0, t=0.0, st=0.0)
+TYPICAL = {
+    "v": 0.7,
+    "a": 7.3,
+    "z": 0.45,
+    "concentration": 6.0,
+    "kappa": 1.7,
+    "rate": 35.0,
+    "t": 0.0,
+    "st": 0.0,
+}
 
 
 def at(times, upper=True):
@@ -45,11 +54,11 @@ def race_by_scipy(time, upper, added, weights, v, a, z, concentration, rate, **_
 
 
 def random_values(rng):
-    return dict(
-        v=rng.normal(0, 1.5), a=np.exp(rng.uniform(-0.5, 3.3)), z=rng.uniform(0.15, 0.85),
-        concentration=np.exp(rng.uniform(-1, 6)), rate=np.exp(rng.uniform(2.5, 4.5)),
-        kappa=rng.choice([0, 1e-6, 1, 1, 1]) * np.exp(rng.uniform(-2, 2)),
-    )  # fmt: skip
+    return {
+        "v": rng.normal(0, 1.5), "a": np.exp(rng.uniform(-0.5, 3.3)), "z": rng.uniform(0.15, 0.85),
+        "concentration": np.exp(rng.uniform(-1, 6)), "rate": np.exp(rng.uniform(2.5, 4.5)),
+        "kappa": rng.choice([0, 1e-6, 1, 1, 1]) * np.exp(rng.uniform(-2, 2)),
+    }  # fmt: skip
 
 
 def test_matches_the_exact_sums_at_whole_numbers(request):
@@ -120,7 +129,9 @@ def test_rectangular_gradient_is_continuous_and_steady_across_whole_ranges():
 
 
 @pytest.mark.parametrize("process", [GEOMETRIC, RECTANGULAR])
-@pytest.mark.parametrize("changes", [{}, dict(a=1.6, kappa=0.3, concentration=0.5), dict(kappa=0)])
+@pytest.mark.parametrize(
+    "changes", [{}, {"a": 1.6, "kappa": 0.3, "concentration": 0.5}, {"kappa": 0}]
+)
 def test_is_a_distribution_that_the_simulator_follows(process, changes):
     theta, draws = row(process, **changes), 200_000
     assert probability(process, theta, Intervals(np.zeros(1, int))) == pytest.approx(1, abs=1e-7)
@@ -130,6 +141,14 @@ def test_is_a_distribution_that_the_simulator_follows(process, changes):
         expected = cumulative(process, theta, at(times, side))
         found = ((rt[:, None] <= times) & (upper == side)[:, None]).mean(axis=0)
         assert (abs(found - expected) < 4 * np.sqrt(expected * (1 - expected) / draws)).all()
+
+
+@pytest.mark.parametrize("st", [0.0, 0.1])
+def test_tails_that_contaminants_hide_leave_the_mixture_right(st):
+    points, values = at(np.linspace(0.11, 3.9, 60)), {"kappa": 0.2, "t": 0.1, "st": st}
+    decision = np.exp(log_density(GEOMETRIC, row(GEOMETRIC, **values), points))
+    mixed = log_density(GEOMETRIC, row(GEOMETRIC, **values, contaminants=0.01), points, 4.0)
+    np.testing.assert_allclose(mixed, np.log(0.99 * decision + 0.01 / 8), atol=1e-6, rtol=0)
 
 
 def test_refuses_beyond_its_range():

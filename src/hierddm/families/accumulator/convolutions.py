@@ -78,7 +78,7 @@ def _phi(series: np.ndarray, i: int, x: Lanes) -> Lanes:
 
 @routine
 def tabulate(table: np.ndarray, opened: int, panels: int, samples: int) -> None:
-    """Make phi_1 to phi_samples ready on the first `panels` panels, `opened` of which are in use."""
+    """Fill phi_1 to phi_samples on the first `panels` panels, `opened` of which are in use."""
     series = _fitted_series()
     for panel in range(panels):
         start = panel * PANEL_SIZE

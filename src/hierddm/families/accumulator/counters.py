@@ -24,7 +24,9 @@ WHOLE_PANEL = 0.5 * WEIGHTS[ORDER, :ORDER]
 def _weight_polynomials() -> np.ndarray:
     """Row p: the coefficients of u^p in a place's weights, where u runs over [-1, 1]."""
     basis = np.linalg.inv(polynomial.polyvander(NODES[ORDER, :ORDER], ORDER - 1))
-    return np.hstack([0.5 * polynomial.polyint(basis, lbnd=-1), np.vstack([basis, np.zeros(ORDER)])])
+    return np.hstack(
+        [0.5 * polynomial.polyint(basis, lbnd=-1), np.vstack([basis, np.zeros(ORDER)])]
+    )
 
 
 WEIGHT_POLYNOMIALS = _weight_polynomials()
@@ -55,9 +57,12 @@ def _scaled(tilts: Eight, size: Lanes, w: np.ndarray) -> Eight:
 
 @inline
 def _dot(w: Eight, table: np.ndarray, panel: int, i: int) -> Lanes:
-    phi = table[np.uint64(panel * PANEL_SIZE + i * ORDER) :]
-    low = w[0] * phi[0] + w[1] * phi[1] + w[2] * phi[2] + w[3] * phi[3]
-    return low + w[4] * phi[4] + w[5] * phi[5] + w[6] * phi[6] + w[7] * phi[7]
+    at = panel * PANEL_SIZE + i * ORDER
+    even, odd = w[0] * table[np.uint64(at)], w[1] * table[np.uint64(at + 1)]
+    for r in range(2, ORDER, 2):
+        even += w[r] * table[np.uint64(at + r)]
+        odd += w[r + 1] * table[np.uint64(at + r + 1)]
+    return even + odd
 
 
 @routine

@@ -25,7 +25,9 @@ def standard_mean(criteria: int, shape: float) -> float:
     """The mean of a unit-scale Weibull, or of a unit-SD normal around `shape` cut off at zero."""
     if criteria == WEIBULL:
         return math.exp(math.lgamma(1.0 + 1.0 / shape))
-    return shape + math.sqrt(2.0 / math.pi) * math.exp(-0.5 * shape**2) / math.erfc(-shape * 0.5**0.5)
+    return shape + math.sqrt(2.0 / math.pi) * math.exp(-0.5 * shape**2) / math.erfc(
+        -shape * 0.5**0.5
+    )
 
 
 @inline
@@ -73,7 +75,7 @@ def _cover(
     """
     low, high = span
     root_low, root_high = math.sqrt(base + kappa * low), math.sqrt(base + kappa * high)
-    wanted = math.hypot(least, 5.0 * (root_high - root_low)) + min(2.0 * kappa * (high - low), 3.0)
+    wanted = math.hypot(least, 4.5 * (root_high - root_low)) + min(2.0 * kappa * (high - low), 2.5)
     pieces = math.ceil(wanted / MOST_NODES)
     order = min(math.ceil(wanted / pieces) + 3 * (pieces > 1), MOST_NODES)
     slope = (high - low) / (root_low + root_high)

@@ -34,14 +34,14 @@ from hierddm.families.accumulator.steps import (
 from hierddm.families.contract import MASSES
 from hierddm.numerics.compiling import inline, native, routine
 from hierddm.numerics.elementary import exp
-from hierddm.numerics.lanes import WIDTH, Lanes, lane, load, maximum, pack, splat, store
+from hierddm.numerics.lanes import WIDTH, Lanes, lane, load, maximum, pack, splat, store, total
 
 V, A, Z, SV, KAPPA, STEP, SHAPE, PARAMETERS = range(8)
 # exp(mu x) is scaled to stay under exp(HEADROOM), which leaves room for mu x up to MOST_TILT.
 HEADROOM, MOST_TILT, MOST_MU = 640.0, 1200.0, 30.0
 LEAST_SHAPE, MOST_SHAPE = 0.3, 50.0
 # In SDs of mu: how far the grid reaches.
-REACH = 5.7
+REACH = 5.4
 # Where sv * sqrt(steps) is under NARROW, one block of Gauss-Hermite nodes is enough.
 NARROW, LEAST_WIDTH = 0.1, 1e-4
 HERMITE_NODES, HERMITE_WEIGHTS = np.polynomial.hermite_e.hermegauss(WIDTH)
@@ -51,11 +51,17 @@ HERMITE_WEIGHTS /= HERMITE_WEIGHTS.sum()
 POINTS, LARGEST, TYPICAL_STEPS, LAST_STEP, OPENED, SOLVED = range(PARAMETERS, PARAMETERS + 6)
 BLOCKS = 32
 (
-    FIRST_MU, RULE, LOWER_PLACES, UPPER_PLACES, WEIGHTED, SUMS, LOWER, UPPER, TABLE, KEPT, WORK_SIZE,
+    FIRST_MU, RULE, LOWER_PLACES, UPPER_PLACES, WEIGHTED,
+    SUMS, LOWER, UPPER, TABLE, KEPT, WORK_SIZE,
 ) = np.cumsum([
     64, BLOCKS, RULE_SIZE, *[MOST_POINTS * PLACE_SIZE] * 2, 4 * WIDTH * MOST_POINTS,
     LINE * SUM_SIZE, *[LINE * MOST_POINTS * ENTRY] * 2, TABLE_SIZE, BLOCKS * BLOCK_SIZE,
 ]).tolist()  # fmt: skip
+
+type Weights = tuple[Lanes, Lanes, Lanes]
+"""Of a block's values of mu, and their slopes in v and sv."""
+type Grid = tuple[int, int, float, float, float, float]
+"""A cell's first and last block, the spacing, and its weights' scale and first two moments."""
 
 
 @inline
@@ -83,7 +89,7 @@ def _prepare(theta: np.ndarray, criteria: int, work: np.ndarray) -> None:
     work[LARGEST] = a * max(z, 1.0 - z) + kappa * rule[rules.XI + points - 1]
     if work[LARGEST] >= MOST_EVIDENCE:
         return
-    typical = last = 0.0
+    typical, last = _steps_to_finish(a + 2.6 * kappa, 3.5), 0.0
     for point in range(points):
         added, log_weight = kappa * rule[rules.XI + point], math.log(rule[rules.WEIGHT + point])
         locate(work[LOWER_PLACES:], point, a * z + added)
@@ -136,7 +142,7 @@ def _mixed(block: np.ndarray, upper: int, kind: int, n: int, weights: Lanes) -> 
 @inline
 def _add_block(
     out: np.ndarray, block: np.ndarray, theta: np.ndarray, steps: int, kinds: int,
-    weights: tuple[Lanes, Lanes, Lanes],
+    weights: Weights,
 ) -> None:  # fmt: skip
     weight, weight_by_v, weight_by_sv = weights
     a, z, zero = theta[A], theta[Z], splat(0.0)
@@ -162,7 +168,7 @@ def _add_block(
 
 
 @inline
-def _hermite_block(v: float, sv: float) -> tuple[Lanes, tuple[Lanes, Lanes, Lanes]]:
+def _hermite_block(v: float, sv: float) -> tuple[Lanes, Weights]:
     """The nodes keep a least width, so that their differences give the slopes even at sv = 0."""
     width, x, weight = max(sv, LEAST_WIDTH), load(HERMITE_NODES, 0), load(HERMITE_WEIGHTS, 0)
     bend = weight * (x * x - 1.0) / width**2
@@ -170,12 +176,34 @@ def _hermite_block(v: float, sv: float) -> tuple[Lanes, tuple[Lanes, Lanes, Lane
 
 
 @inline
-def _grid_block(
-    v: float, sv: float, spacing: float, number: int
-) -> tuple[Lanes, tuple[Lanes, Lanes, Lanes]]:
+def _grid_points(v: float, sv: float, spacing: float, number: int) -> tuple[Lanes, Lanes, Lanes]:
+    """A block's values of mu, their standard scores, and the normal density up to a factor."""
     mu = spacing * (WIDTH * number + pack(0.5, 1.5, 2.5, 3.5))
-    x = (mu - v) / sv
-    weight = exp(-0.5 * x * x) * (spacing / (sv * math.sqrt(2.0 * math.pi)))
+    x = (mu - v) * (1.0 / sv)
+    return mu, x, exp(-0.5 * x * x)
+
+
+@inline
+def _lay_grid(v: float, sv: float, typical_steps: float) -> Grid:
+    # The mass at step n is as smooth in mu as a normal density of variance 1 / n.
+    sharpness = (34.0 + 8.0 * math.log1p(0.15 / sv)) / sv**2 + 27.0 * typical_steps
+    spacing = 2.0 * math.pi / math.sqrt(sharpness)
+    first = math.floor(((v - REACH * sv) / spacing + 0.5) / WIDTH)
+    last = math.floor(((v + REACH * sv) / spacing - 0.5) / WIDTH)
+    mass = mean = square = splat(0.0)
+    for number in range(first, last + 1):
+        _, x, weight = _grid_points(v, sv, spacing, number)
+        mass, mean, square = mass + weight, mean + weight * x, square + weight * x * x
+    share = 1.0 / total(mass)
+    return first, last, spacing, share, total(mean) * share, total(square) * share
+
+
+@inline
+def _grid_block(v: float, sv: float, grid: Grid, number: int) -> tuple[Lanes, Weights]:
+    """The weights get exact moments, or a small sv would magnify their error in the slopes."""
+    _, _, spacing, share, mean, square = grid
+    mu, x, weight = _grid_points(v, sv, spacing, number)
+    weight *= share * (1.0 - mean * x - 0.5 * (square - 1.0) * (x * x - 1.0))
     return mu, (weight, weight * x / sv, weight * (x * x - 1.0) / sv)
 
 
@@ -206,15 +234,9 @@ def masses(
             for n in range(0, steps, WIDTH):
                 store(out, ((1 + PARAMETERS) * upper + row, n), 0.0)
     narrow = sv * math.sqrt(work[TYPICAL_STEPS]) < NARROW
-    spacing, first, last = 0.0, 0, 0
-    if not narrow:
-        # The mass at step n is as smooth in mu as a normal density of variance 1 / n.
-        sharpness = (34.0 + 4.0 * math.log1p(0.1 / sv)) / sv**2 + 24.0 * work[TYPICAL_STEPS]
-        spacing = 2.0 * math.pi / math.sqrt(sharpness)
-        first = math.floor(((v - REACH * sv) / spacing + 0.5) / WIDTH)
-        last = math.floor(((v + REACH * sv) / spacing - 0.5) / WIDTH)
-    for number in range(first, last + 1):
-        mu, weights = _hermite_block(v, sv) if narrow else _grid_block(v, sv, spacing, number)
+    grid = (0, 0, 0.0, 0.0, 0.0, 0.0) if narrow else _lay_grid(v, sv, work[TYPICAL_STEPS])
+    for number in range(grid[0], grid[1] + 1):
+        mu, weights = _hermite_block(v, sv) if narrow else _grid_block(v, sv, grid, number)
         slot = number % BLOCKS
         _solve(work, slot, mu, steps, kinds)
         _add_block(out, work[KEPT + slot * BLOCK_SIZE :], theta, steps, kinds, weights)

@@ -37,7 +37,7 @@ def line(upper: int, kind: int, number: int) -> int:
 
 @inline
 def _add_split(sums: np.ndarray, i: int, j: int, terms: Four, kinds: int) -> None:
-    ways = FACTORIALS[i + j] * RECIPROCALS[i] * RECIPROCALS[j]
+    ways = FACTORIALS[np.uint64(i + j)] * RECIPROCALS[np.uint64(i)] * RECIPROCALS[np.uint64(j)]
     # Before the first sample, the lower half holds the whole chance.
     for upper, count in enumerate((j + (i + j == 0), i)):
         for kind in range(kinds):
@@ -98,7 +98,12 @@ def sum_splits(
 @inline
 def _positive(mu: Lanes) -> Lanes:
     y = mu * -(0.5**0.5)
-    tails = math.erfc(lane(y, 0)), math.erfc(lane(y, 1)), math.erfc(lane(y, 2)), math.erfc(lane(y, 3))
+    tails = (
+        math.erfc(lane(y, 0)),
+        math.erfc(lane(y, 1)),
+        math.erfc(lane(y, 2)),
+        math.erfc(lane(y, 3)),
+    )
     return 0.5 * pack(tails[0], tails[1], tails[2], tails[3])
 
 

@@ -6,19 +6,33 @@ import numpy as np
 
 from hierddm.families.contract import BATCH, DENSITY, PREPARE
 from hierddm.families.poisson.criteria import RECTANGULAR, combs, tooth
-from hierddm.families.poisson.race import Race, Slopes, seen_by
-from hierddm.families.poisson.series import (
+from hierddm.families.poisson.difference import (
+    BATCH_SIZE,
     LARGEST_X,
-    STORE_SIZE,
-    extend_series,
-    start_series,
+    LOG_X,
+    X,
+    difference,
+    rounding_error,
     sum_series,
     terms_needed,
 )
+from hierddm.families.poisson.race import Race, Slopes, seen_by
+from hierddm.families.poisson.series import STORE_SIZE, extend_series, start_series
 from hierddm.families.poisson.tails import sum_over_shares
 from hierddm.numerics.compiling import inline, native, routine
 from hierddm.numerics.elementary import log
-from hierddm.numerics.lanes import WIDTH, Lanes, any_lane, lane, load, minimum, splat, store, where
+from hierddm.numerics.lanes import (
+    WIDTH,
+    Lanes,
+    any_lane,
+    lane,
+    load,
+    maximum,
+    minimum,
+    pack,
+    store,
+    where,
+)
 
 # The range that is solved. The upper limits bound the running time.
 LEAST_CRITERION, MOST_COUNTS, MOST_KAPPA, MOST_RATE = 1e-3, 2000.0, 200.0, 5000.0
@@ -30,9 +44,9 @@ TOLERANCE, SMALLEST = 2e-8, 1e-150
 # `work`: theta and what follows from it, how many terms each store has, and then the rest.
 V, A, Z, CONCENTRATION, KAPPA, RATE, SHARE, REST, Q, GRADIENT, RACES, KNOWN = range(12)
 STORES, MOST_RACES, ROWS = 48, int(4 * MOST_KAPPA) + 4, 8
-LOG_SCALES = 64
-MIXTURE = LOG_SCALES + BATCH
-FIRST_STORE = MIXTURE + 4 * MOST_RACES
+LOG_SCALES, ERRORS, SUMS = range(64, 64 + 3 * BATCH, BATCH)
+MIXTURE = SUMS + BATCH_SIZE
+FIRST_STORE = MIXTURE + WIDTH * MOST_RACES
 WORK_SIZE = FIRST_STORE + STORES * STORE_SIZE
 
 type Part = tuple[float, float, float, float]
@@ -42,8 +56,7 @@ of its weight and of q in kappa."""
 
 @inline
 def _add_part(work: np.ndarray, part: Part) -> None:
-    for j in range(4):
-        work[MIXTURE + 4 * int(work[RACES]) + j] = part[j]
+    store(work, MIXTURE + WIDTH * int(work[RACES]), pack(part[0], part[1], part[2], part[3]))
     work[RACES] += 1.0
 
 
@@ -82,12 +95,12 @@ def prepare(theta: np.ndarray, options: np.ndarray, gradient: bool, work: np.nda
 
 @inline
 def _race(work: np.ndarray, number: int) -> tuple[Race, Part]:
-    at = np.uint64(MIXTURE + 4 * number)
-    part = work[at:]
+    entry = load(work, MIXTURE + WIDTH * number)
+    part = lane(entry, 0), lane(entry, 1), lane(entry, 2), lane(entry, 3)
     added, a, z, concentration = part[0] * work[KAPPA], work[A], work[Z], work[CONCENTRATION]
     alpha, beta = concentration * work[SHARE], concentration * work[REST]
     race = Race(alpha, beta, a * (1.0 - z) + added, a * z + added, work[Q])
-    return race, (part[0], part[1], part[2], part[3])
+    return race, part
 
 
 @inline
@@ -157,28 +170,45 @@ def _mend(work: np.ndarray, upper: bool, times: np.ndarray, count: int, out: np.
     return common
 
 
+@inline
+def _accept(work: np.ndarray, times: np.ndarray, count: int, out: np.ndarray) -> bool:
+    """Mark with NaN the densities that the series lost. Return whether all were good.
+
+    An entry after the times is a density, such as the contaminants', that will be added to these.
+    """
+    good, floor = True, times[BATCH] if len(times) > BATCH else 0.0
+    for i in range(0, count, WIDTH):
+        f, time = load(out, (0, i)), load(times, i)
+        error = where(time * work[RATE] < LARGEST_X, load(work, ERRORS + i), math.inf)
+        if not any_lane(where(TOLERANCE * f > error, 0.0, 1.0) > 0.0):
+            continue
+        # Only a falling tail cancels. Where nothing is left of it, it must still look like one.
+        faint = where(error > 2.0 * SMALLEST, f, math.inf) < 1e3 * error
+        lost = where(TOLERANCE * (f + floor) > error, 0.0, 1.0) > 0.0
+        store(out, (0, i), where(lost, math.nan, where(faint, maximum(f, error), f)))
+        store(out, (1, i), where(faint, -2.0 * maximum(f, error) / time, load(out, (1, i))))
+        good &= not any_lane(lost)
+    return good
+
+
 @native(DENSITY)
 def density(work: np.ndarray, upper: bool, times: np.ndarray, count: int, out: np.ndarray) -> float:
-    rate, gradient, races = work[RATE], work[GRADIENT] > 0.0, int(work[RACES])
-    failed = False
-    # Latest first, so that the series grow at most once.
-    for i in range(count - WIDTH, -1, -WIDTH):
-        time = load(times, i)
-        x = minimum(time * rate, LARGEST_X)
-        log_x, error = log(x), splat(SMALLEST)
-        terms = terms_needed(lane(log_x, WIDTH - 1))
-        for number in range(races):
-            race, part = _race(work, number)
-            data = work[_series_of(work, number, race, terms) :]
-            race = seen_by(race, upper)
-            slopes, rounding = sum_series(data, race, upper, terms, x, log_x, gradient)
-            error += rounding * (part[1] * rate)
-            rows = _by_theta(work, upper, part, time, slopes)
+    rate, gradient, batch = work[RATE], work[GRADIENT] > 0.0, work[SUMS:]
+    terms = terms_needed(rate * times[count - 1])
+    for i in range(0, BATCH, WIDTH):
+        x = minimum(rate * load(times, min(i, count - WIDTH)), LARGEST_X)
+        store(batch, X + i, x)
+        store(batch, LOG_X + i, log(x))
+        store(work, ERRORS + i, SMALLEST)
+    for number in range(int(work[RACES])):
+        race, part = _race(work, number)
+        data = work[_series_of(work, number, race, terms) :]
+        race = seen_by(race, upper)
+        sum_series(batch, data, race, upper, terms, gradient)
+        for i in range(0, count, WIDTH):
+            error = rounding_error(batch, data, upper, i) * (part[1] * rate)
+            store(work, ERRORS + i, load(work, ERRORS + i) + error)
+            rows = _by_theta(work, upper, part, load(times, i), difference(batch, race, i))
             for row in range(ROWS):
                 store(out, (row, i), rows[row] + load(out, (row, i)) if number else rows[row])
-        f = load(out, (0, i))
-        margin = where(x < LARGEST_X, where(TOLERANCE * f > error, 1.0, 0.0), 0.0)
-        if any_lane(margin < 1.0):
-            store(out, (0, i), where(margin < 1.0, math.nan, f))
-            failed = True
-    return _mend(work, upper, times, count, out) if failed else 0.0
+    return 0.0 if _accept(work, times, count, out) else _mend(work, upper, times, count, out)

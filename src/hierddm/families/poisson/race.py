@@ -17,7 +17,7 @@ class Race(NamedTuple):
 
 
 type Slopes[T] = tuple[T, T, T, T, T, T, T]
-"""The winner's density at x, x times its derivative by x, and its derivatives by a Race's fields."""
+"""The winner's density at x, x times its derivative by x, and its slopes in a Race's fields."""
 
 
 @inline

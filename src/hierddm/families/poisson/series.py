@@ -1,4 +1,4 @@
-"""The fast route: a race's density as the difference of two power series.
+"""The coefficients of two power series whose difference is a race's density.
 
 The first is the density of the winner finishing at x at all, and the second of its finishing at x
 after the loser. The beta average of each term is exact, and sums over G along the diagonals
@@ -10,13 +10,12 @@ import math
 
 import numpy as np
 
-from hierddm.families.poisson.race import Race, Slopes
+from hierddm.families.poisson.race import Race
 from hierddm.numerics.compiling import inline, routine
-from hierddm.numerics.elementary import exp, log
 from hierddm.numerics.gamma import log_rising
 from hierddm.numerics.lanes import WIDTH, Lanes, load, pack, splat, store, where
 
-MOST_TERMS, LARGEST_X = 512, 320.0
+MOST_TERMS = 512
 # The series are in powers of x / UNIT, which keeps their coefficients within range.
 UNIT = 128.0
 FIELDS = len(Race._fields)
@@ -29,28 +28,9 @@ STATES = FIRST_SLOPES + FIELDS * WIDTH
 TERMS = STATES + (1 + FIELDS) * STATE_SIZE
 STORE_SIZE = TERMS + MOST_TERMS * TERM_SIZE
 
-LEAST_LOG_X, STEPS_PER_LOG = -16.0, 16
-
-
-def _terms_needed() -> np.ndarray:
-    """By log x, from the Poisson tail. The series can cancel more as x grows."""
-    steps = np.arange(1, (math.log(LARGEST_X) - LEAST_LOG_X) * STEPS_PER_LOG + 1)
-    x = np.exp(LEAST_LOG_X + steps / STEPS_PER_LOG)[:, None]
-    m = np.arange(1, MOST_TERMS)
-    log_mass = np.cumsum(np.log(x / m), axis=1) - x
-    return 1 + np.maximum(((log_mass > np.maximum(-25.0 - x, -35.0)) | (m < x)).sum(axis=1), 2)
-
-
-TERMS_NEEDED = _terms_needed()
-
 type State = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]
 """On a diagonal: its term at G = 0; the flow across the line G = i; its sum weighted by
 k + G - 1; its sum weighted by s + i; and its plain sum."""
-
-
-@inline
-def terms_needed(log_x: float) -> int:
-    return TERMS_NEEDED[int(max(log_x - LEAST_LOG_X, 0.0) * STEPS_PER_LOG)]
 
 
 @inline
@@ -123,7 +103,8 @@ def _advance(data: np.ndarray, number: int, step: tuple[Lanes, ...], source: Sta
 @routine
 def extend_series(data: np.ndarray, race: Race, known: int, wanted: int, gradient: bool) -> None:
     alpha, beta, k, s = _in_lanes(race)
-    q, zero, harmonic = race.q, splat(0.0), load(data, HARMONIC)
+    # The compiler can drop the addition of minus zero, but not of zero.
+    q, zero, harmonic = race.q, splat(-0.0), load(data, HARMONIC)
     for m in range(known - 1, wanted - 1):
         g, n, even = m // 2, k + s + m, m % 2 == 0
         inverse_all, inverse_i = 1.0 / (alpha + beta + n), 1.0 / (s + (m + 1))
@@ -159,43 +140,3 @@ def extend_series(data: np.ndarray, race: Race, known: int, wanted: int, gradien
             moved = _advance(data, 1 + j, step, sources[j])[4]
             store(data, at + (2 + j) * WIDTH, moved + whole * slope)
     store(data, HARMONIC, harmonic)
-
-
-@inline
-def _horner(data: np.ndarray, series: int, terms: int, y: Lanes, gradient: bool) -> Slopes[Lanes]:
-    f = by_power = by_alpha = by_beta = by_k = by_s = by_q = splat(0.0)
-    for m in range(terms - 1, -1, -1):
-        at = np.uint64(TERMS + series + m * TERM_SIZE)
-        c = data[at:]
-        f, by_power = f * y + c[0], by_power * y + c[WIDTH]
-        if gradient:
-            by_alpha, by_beta = by_alpha * y + c[2 * WIDTH], by_beta * y + c[3 * WIDTH]
-            by_k, by_s = by_k * y + c[4 * WIDTH], by_s * y + c[5 * WIDTH]
-            by_q = by_q * y + c[6 * WIDTH]
-    return f, by_power, by_alpha, by_beta, by_k, by_s, by_q
-
-
-@inline
-def sum_series(
-    data: np.ndarray, race: Race, upper: bool, terms: int, x: Lanes, log_x: Lanes, gradient: bool
-) -> tuple[Slopes[Lanes], Lanes]:
-    """The density and slopes for the winner of `race`, and the size of their rounding error."""
-    first, y = 2 * upper, x * (1.0 / UNIT)
-    size = exp(data[LOG_FIRST + first] + (race.k - 1.0) * log_x - x)
-    log_ratio = data[LOG_RATIO + first + 1] + race.s * log_x
-    # Cancellation magnifies the error of this one factor, so a Newton step polishes it.
-    ratio = exp(log_ratio)
-    ratio *= 1.0 + (log_ratio - log(ratio))
-    alone = _horner(data, first, terms, y, gradient)
-    beaten = _horner(data, first + 1, terms, y, gradient)
-    f = size * (alone[0] - ratio * beaten[0])
-    slopes = (
-        f,
-        (race.k - 1.0 - x) * f + size * (alone[1] - ratio * (beaten[1] + race.s * beaten[0])),
-        size * (alone[2] - ratio * beaten[2]),
-        size * (alone[3] - ratio * beaten[3]),
-        size * (alone[4] - ratio * beaten[4]) + f * log_x,
-        -size * ratio * (beaten[5] + beaten[0] * log_x),
-        size * (alone[6] - ratio * beaten[6]),
-    )
-    return slopes, size * alone[0] * (data[ROUNDING + first + 1] + x) * 2e-16

@@ -96,7 +96,10 @@ def sum_over_shares(race: Race, x: float) -> tuple[float, Slopes[float]]:
     added = 0.5 * x * math.sqrt(q)
     own, other = alpha + k + added, beta + min(s, x) + added
     powers = own + other + added
-    spacing, bend = 2.0 * math.pi / math.sqrt(10.0 * powers + 250.0), math.log(powers + x + 1.0) + 3.0
+    spacing, bend = (
+        2.0 * math.pi / math.sqrt(10.0 * powers + 250.0),
+        math.log(powers + x + 1.0) + 3.0,
+    )
     centre = min(max(math.log(own / other), -bend), bend)
 
     scale = -math.inf
