@@ -173,8 +173,8 @@ PARTS = {
         for family in FAMILIES[1:]
     },
     "calibration-wrong": (
-        partial(calibration, family="wiener", replicates=200, sv=0, sz=0, st=0),
-        "The data of calibration-wiener, fitted with sv, sz and st fixed at zero. It must fail.",
+        partial(calibration, family="wiener", replicates=50, sv=0, sz=0, st=0),
+        "The first data sets of calibration-wiener, fitted with sv, sz and st at 0. It must fail.",
     ),
     "confusion": (
         confusion,

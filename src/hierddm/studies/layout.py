@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import product, zip_longest
+from itertools import chain, islice, product
 from numbers import Integral, Real
 from typing import Any
 
@@ -133,7 +133,7 @@ def resized(
 ) -> Trials:
     """With other numbers of subjects, and of trials in each cell of `factors`.
 
-    Real people's rows are reused in turn, alternating between their groups.
+    Real people's rows are reused in turn, with equal numbers in each group.
     """
     if isinstance(layout, Mapping):
         sizes = {"subjects": subjects, "trials": trials}
@@ -150,10 +150,11 @@ def resized(
         between = [name for name in factors if is_between(frame, name)]
         first = frame.drop_duplicates("subject")
         groups = [g for _, g in first.groupby(between, observed=True)] if between else [first]
-        turns = zip_longest(*(group["subject"] for group in groups))
-        order = [person for turn in turns for person in turn if person is not None]
         own = frame.groupby("subject", observed=True).indices
-        rows = [own[order[k % people]] for k in range(subjects)]
+        turns = zip(
+            *(np.resize(group["subject"].to_numpy(), subjects) for group in groups), strict=True
+        )
+        rows = [own[person] for person in islice(chain.from_iterable(turns), subjects)]
         ids = np.repeat(_ids("s", subjects), [len(r) for r in rows])
         frame = frame.iloc[np.concatenate(rows)].assign(subject=ids)
         frame = frame.drop(columns=list({*whole.subject_columns} - {"subject", *factors}))

@@ -100,11 +100,12 @@ class Outcome:
 def _gather(jobs: Sequence[Job], results: Mapping[int, Result], seed: int) -> Outcome:
     pairs = [(job.labels, results[number]) for number, job in enumerate(jobs)]
     columns = [*jobs[0].labels, "status", *DIAGNOSTICS, "error"]
-    replicates = pd.DataFrame([labels | result for labels, result in pairs], columns=columns)
+    rows = [labels | {"error": ""} | result for labels, result in pairs]
+    replicates = pd.DataFrame(rows, columns=columns)
     tables = [pd.DataFrame(labels | result["rows"]) for labels, result in pairs if result["rows"]]
     if not tables:
         raise InputError(f"No replicate finished. The first said: {replicates['error'].iloc[0]}")
-    return Outcome(replicates.fillna({"error": ""}), pd.concat(tables, ignore_index=True), seed)
+    return Outcome(replicates, pd.concat(tables, ignore_index=True), seed)
 
 
 def _check(jobs: Sequence[Job]) -> None:
