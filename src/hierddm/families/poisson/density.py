@@ -34,8 +34,9 @@ from hierddm.numerics.lanes import (
     where,
 )
 
-# The range that is solved. The upper limits bound the running time.
-LEAST_CRITERION, MOST_COUNTS, MOST_KAPPA, MOST_RATE = 1e-3, 2000.0, 200.0, 5000.0
+# The range that is solved. The upper limits bound the running time. A smaller criterion would put
+# mass at times shorter than the engine integrates over.
+LEAST_CRITERION, MOST_COUNTS, MOST_KAPPA, MOST_RATE = 0.08, 2000.0, 200.0, 5000.0
 LEAST_CONCENTRATION, MOST_CONCENTRATION, MOST_LOGIT = 1e-3, 1e6, 30.0
 # The series serve where their rounding error is below this share of the density, and where the
 # density is so far from underflow that no factor of it is lost.
