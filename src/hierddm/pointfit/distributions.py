@@ -12,6 +12,10 @@ from hierddm.likelihood.process import Process
 from hierddm.likelihood.rows import Densities, Intervals, Rows
 from hierddm.pointfit.simulated import Simulated
 
+NEWTON_STEPS = 6
+SETTLED = 1e-6
+"""Seconds. The error left after a Newton step is about its square."""
+
 type Masses = Callable[[np.ndarray, bool], tuple[np.ndarray, np.ndarray]]
 """From theta: each interval's probability and, if asked for, its gradient by its cell's row."""
 
@@ -28,10 +32,12 @@ class Distribution(Protocol):
     ) -> np.ndarray: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class Exact:
     process: Process
     longest: float
+    latest: np.ndarray | None = None
+    """The last quantiles found. In a search they are close to the next."""
 
     def masses(self, intervals: Intervals, cells: int) -> Masses:
         rows = Rows.build(self.process, cells, intervals=intervals, longest=self.longest)
@@ -50,10 +56,34 @@ class Exact:
     def quantile(
         self, theta: np.ndarray, cell: np.ndarray, upper: np.ndarray, p: np.ndarray
     ) -> np.ndarray:
+        if self.latest is not None and len(self.latest) == len(cell):
+            rt = self._refined(theta, Densities(cell, upper, self.latest), p)
+        else:
+            rt = None
         try:
-            return functions.quantile(self.process, theta, cell, upper, p, self.longest)
+            if rt is None:
+                rt = functions.quantile(self.process, theta, cell, upper, p, self.longest)
         except InputError:
             return np.full(len(cell), np.nan)
+        self.latest = rt
+        return rt
+
+    def _refined(self, theta: np.ndarray, at: Densities, p: np.ndarray) -> np.ndarray | None:
+        """Newton steps with no safeguard, each from one solve. None if they do not settle."""
+        cell, upper, rt = at
+        target = p * self.masses(Intervals(cell, side=upper), len(theta))(theta, False)[0]
+        for _ in range(NEWTON_STEPS):
+            below = Intervals(cell, high=rt, side=upper)
+            rows = Rows.build(self.process, len(theta), at._replace(rt=rt), below, self.longest)
+            values = np.exp(rows.evaluate(theta).logp)
+            with np.errstate(all="ignore"):
+                step = (target - values[rows.interval_rows]) / values[rows.density_rows]
+            if not (np.abs(step) < rt / 2).all():
+                return None
+            rt = rt + step
+            if np.abs(step).max() < SETTLED:
+                return rt
+        return None
 
 
 def distribution_of(process: Process, longest: float, simulations: int, seed: int) -> Distribution:

@@ -106,6 +106,8 @@ class Comparison:
         before, inside = zones[..., :1], zones[..., 1:2]
         p = (before + inside * self.data.levels) / zones.sum(axis=2, keepdims=True)
         condition, side, _ = np.indices(p.shape).reshape(3, -1)
+        if np.isnan(p).any():
+            return np.full(p.shape[:2], np.nan), np.full(p.shape, np.nan)
         rt = self.model.quantile(theta, self.cell[condition], side == 1, p.ravel())
         return (inside / inside.sum(axis=1, keepdims=True))[..., 0], rt.reshape(p.shape)
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 MOST_ITERATIONS, MOST_RESTARTS = 400, 30
+MOST_REFUSALS = 20
+"""A search that asks this often for what the model cannot give is pressing on its solver's range."""
 LARGEST_RADIUS = 2.0
 
 
@@ -26,6 +28,8 @@ class Minimum(NamedTuple):
     at: np.ndarray
     value: float
     converged: bool
+    on_kink: bool = False
+    """The gradient promised a gain that no step delivered."""
 
 
 def hessian(objective: Objective, at: np.ndarray, gradient: np.ndarray | None = None) -> np.ndarray:
@@ -78,7 +82,7 @@ def descend(objective: Objective, at: np.ndarray, tolerance: float, noisy: bool 
     here = objective(at, True)
     if not np.isfinite(here.value) or len(at) == 0:
         return Minimum(at, here.value, bool(np.isfinite(here.value)))
-    matrix, radius = None, 1.0
+    matrix, radius, refusals = None, 1.0, 0
     for _ in range(MOST_ITERATIONS):
         if fresh := matrix is None:
             matrix = here.curvature
@@ -90,12 +94,15 @@ def descend(objective: Objective, at: np.ndarray, tolerance: float, noisy: bool 
         if promised < tolerance:
             settled = noisy or _step(values, slopes, 1.0)[1] < 10 * tolerance
             if fresh and (settled or radius < 1e-7):
-                return Minimum(at, here.value, settled)
+                return Minimum(at, here.value, settled, on_kink=not settled)
             if not fresh:
                 matrix, radius = None, max(radius, 0.1)
                 continue
         step = vectors @ step
         there = objective(at + step, not noisy)
+        refusals += not np.isfinite(there.value)
+        if refusals > MOST_REFUSALS:
+            break
         gain, length = here.value - there.value, float(np.sqrt(step @ step))
         if noisy and gain > tolerance:
             there = objective(at + step, True)
@@ -138,7 +145,7 @@ def simplex(objective: Objective, at: np.ndarray, tolerance: float, size: float 
 
 def finish(objective: Objective, found: Minimum, tolerance: float) -> Minimum:
     """Gradients cannot confirm a minimum that lies on a kink, so SIMPLEX takes over there."""
-    return found if found.converged else simplex(objective, found.at, 1e4 * tolerance, size=0.02)
+    return simplex(objective, found.at, 1e4 * tolerance, size=0.02) if found.on_kink else found
 
 
 def lowest(minima: list[Minimum], tolerance: float) -> Minimum:

@@ -18,6 +18,7 @@ from hierddm.pointfit.quantile_data import QuantileData, qpf_table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+REMEDY = "an estimate may be running off to a limit. Fix it, or try more starts."
 QPF_TRIALS = 400_000
 
 
@@ -73,7 +74,7 @@ class PointFit:
             return f" for {plural(len(people), 'subject')} ({join_some(people)})"
 
         failed = self.statistics[~self.statistics["converged"]]
-        lines = [f"NOT CONVERGED{whose(failed)}: try more starts or fewer parameters."]
+        lines = [f"NOT CONVERGED{whose(failed)}: {REMEDY}"]
         return lines[: len(failed)] + [
             f"On a bound: {name}{whose(rows)}."
             for name, rows in self.on_bound.groupby("parameter", sort=False)

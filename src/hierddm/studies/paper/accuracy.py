@@ -1,4 +1,4 @@
-"""The growth of accuracy: with time to a response signal, and with caution when responding freely."""
+"""The growth of accuracy: with time to a response signal, and with caution in free response."""
 
 from concurrent.futures import Executor
 

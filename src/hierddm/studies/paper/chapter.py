@@ -1,4 +1,4 @@
-"""The exercises of Smith & Ratcliff (2015): Q-Q plots, and a random walk that becomes a diffusion."""
+"""The exercises of Smith & Ratcliff (2015): Q-Q plots, and a walk that becomes a diffusion."""
 
 from concurrent.futures import Executor
 

@@ -19,8 +19,9 @@ def _without_window(published: Published) -> Published:
 
 
 def _fit(pair: tuple[Published, Published]) -> QuantileFit:
+    """The search starts from the fitted model's own published values."""
     source, fitted = map(_without_window, pair)
-    options = fitted.options | {"start": fitted.values, "starts": 3, "executor": Serial()}
+    options = fitted.options | {"start": fitted.values, "starts": 1, "executor": Serial()}
     return mimic(source.predict(), fitted.spec, **options)
 
 
