@@ -16,11 +16,11 @@ type Equation = tuple[Lanes, Lanes, Lanes, float]
 type Solution = tuple[Lanes, Lanes, Lanes, Lanes]
 """The real and imaginary parts of phi, then those of phi'."""
 
-MOST_TERMS = 96
+MOST_TERMS = 112
 SERIES_SIZE = 2 * WIDTH * MOST_TERMS
 # A step spans at most this many e-foldings or radians, which bounds the cancellation in its sum.
 LONGEST_STEP = 13.0
-_DIVISORS = np.array([1.0 / max(n * (n - 1), 1) for n in range(MOST_TERMS)])
+DIVISORS = np.array([1.0 / max(n * (n - 1), 1) for n in range(MOST_TERMS)])
 _COUNTS = np.arange(float(MOST_TERMS))
 
 
@@ -36,6 +36,12 @@ def reciprocal(x: Complex) -> Complex:
     re, im = x[0] * shrink, x[1] * shrink
     shrink /= re * re + im * im
     return re * shrink, -im * shrink
+
+
+@inline
+def item(array: np.ndarray, at: int) -> float:
+    """array[at], without the cost of allowing for a negative index."""
+    return array[np.uint64(at)]
 
 
 @inline
@@ -56,7 +62,7 @@ def _next_term(
     """Term n, from the second, third and fourth before it."""
     re = k[3] * fourth[0] + k[2] * third[0] + k[0] * second[0] - k[1] * second[1]
     im = k[3] * fourth[1] + k[2] * third[1] + k[0] * second[1] + k[1] * second[0]
-    return re * _DIVISORS[n], im * _DIVISORS[n]
+    return re * DIVISORS[n], im * DIVISORS[n]
 
 
 @inline

@@ -1,7 +1,7 @@
 """Where to evaluate the Laplace transform, and how to invert it.
 
 The contour is the parabola s = q^2 / 2 - shift, with q = crossing + i y. Without decay that is the
-path of steepest descent. The shift is the slowest rate at which the density dies away, so late times
+path of steepest descent. The shift is the slowest rate at which the density falls, so late times
 keep their relative accuracy; the crossing lies near the saddle, so early times keep theirs.
 """
 
@@ -25,11 +25,12 @@ from hierddm.families.ou.layout import (
     TABLE_ROWS,
     TIMES,
     TRANSFORMS,
+    coarsened,
 )
 from hierddm.numerics.compiling import inline, routine
 from hierddm.numerics.elementary import exp, sin_cos_pi
 from hierddm.numerics.lanes import WIDTH, Lanes, any_lane, load, maximum, splat, store
-from hierddm.numerics.weber import Complex, load_complex, lowest_level, product, store_complex
+from hierddm.numerics.weber import Complex, item, load_complex, lowest_level, product, store_complex
 
 # The midpoint rule along the contour aims at a relative error of exp(-DIGITS).
 DIGITS = 16.0
@@ -37,7 +38,7 @@ DIGITS = 16.0
 
 @inline
 def slowest_rate(work: np.ndarray, middle: Lanes, a: float, beta: float, time: float) -> Lanes:
-    """The lowest eigenvalue, to about 1 / time, where the drift is `middle` >= 0 at the midpoint."""
+    """The lowest eigenvalue, to about 1 / time, with drift `middle` >= 0 at the midpoint."""
     gentlest, free = maximum(middle - 0.5 * beta * a, 0.0), (math.pi / a) ** 2 - beta
     below = maximum(free + gentlest * gentlest, 0.0)
     above = free + middle * middle + 0.033 * (beta * a) ** 2
@@ -58,7 +59,7 @@ def choose_contour(
     for candidate in range(8):
         p = lowest + candidate * 0.1 * (far - late_saddle + 0.3)
         excess = (p - late_saddle) * ratio
-        period = excess + math.sqrt(excess * excess + 2.0 * DIGITS * ratio)
+        period = excess + math.sqrt(excess * excess + 2.0 * (DIGITS + 2.5) * ratio)
         inward = far - p + math.sqrt((far - p) ** 2 + 2.0 * DIGITS)
         period = max(period, inward if inward < far else (DIGITS + 0.5 * far * far) / p)
         lost = 0.5 * max((p - near) ** 2, (p - far) ** 2)
@@ -66,10 +67,10 @@ def choose_contour(
         if nodes < best:
             best, crossing, spacing = nodes, p, 2.0 * math.pi / period
             loss = max(lost, 0.5 * excess * excess / ratio)
-    count = int(best + 0.5)
+    count = int(best * spacing / coarsened(spacing) + 0.5)
     if count > MOST_CONTOUR_NODES:
         spacing, count = spacing * math.sqrt(count / MOST_CONTOUR_NODES), MOST_CONTOUR_NODES
-    return crossing, spacing, count, loss
+    return coarsened(crossing), coarsened(spacing), count, loss
 
 
 @inline
@@ -92,9 +93,8 @@ def _fill_kernel(work: np.ndarray, t: Lanes, crossing: float, spacing: float, co
 
 
 @inline
-def _real_part(weight: Complex, work: np.ndarray, at: int) -> Lanes:
-    at_re, at_im = np.uint64(at), np.uint64(at + WIDTH)
-    return weight[0] * work[at_re] - weight[1] * work[at_im]
+def _add_real_part(total: Lanes, weight: Complex, work: np.ndarray, at: int) -> Lanes:
+    return total + weight[0] * item(work, at) - weight[1] * item(work, at + WIDTH)
 
 
 @routine
@@ -112,11 +112,13 @@ def invert(work: np.ndarray, slot: int, upper: bool, times: int, table: int) -> 
             for k in range(count):
                 at = slot + TRANSFORMS + (2 * k + upper) * CONTOUR_NODE + drift
                 weight = load_complex(work, KERNEL + 2 * COMPLEX * k)
-                f += _real_part(weight, work, at)
-                by_x += _real_part(weight, work, at + COMPLEX)
-                by_half += _real_part(weight, work, at + 2 * COMPLEX)
-                by_a += _real_part(weight, work, at + 3 * COMPLEX)
-                by_time += _real_part(load_complex(work, KERNEL + (2 * k + 1) * COMPLEX), work, at)
+                f = _add_real_part(f, weight, work, at)
+                by_x = _add_real_part(by_x, weight, work, at + COMPLEX)
+                by_half = _add_real_part(by_half, weight, work, at + 2 * COMPLEX)
+                by_a = _add_real_part(by_a, weight, work, at + 3 * COMPLEX)
+                by_time = _add_real_part(
+                    by_time, load_complex(work, KERNEL + (2 * k + 1) * COMPLEX), work, at
+                )
             shift, at = work[slot + SHIFT + drift], table + WIDTH + drift * TABLE_ROWS * BATCH + i
             size = exp(t * (0.5 * crossing * crossing - shift) - work[table + drift])
             for row, values in enumerate((f, by_x, by_half, by_a)):

@@ -104,7 +104,7 @@ def _which_octave(work: np.ndarray, band: Band, count: int) -> int:
 def _complete(work: np.ndarray, upper: bool, count: int, early: bool, size: float) -> None:
     """Turn RESULT into the rows of `out`, times `size`.
 
-    Stretching space by c and time by c^2 leaves the process as it was. That ties the slopes by time,
+    Stretching space by c and time by c^2 leaves the process unchanged. That ties the slopes by time,
     by a and by the decay together, so each route supplies only two of them.
     """
     a, beta, x, h = work[A], work[DECAY], distance(work, upper), half_range(work)
@@ -112,7 +112,10 @@ def _complete(work: np.ndarray, upper: bool, count: int, early: bool, size: floa
     for i in range(0, count, WIDTH):
         at, t = RESULT + i, load(work, TIMES + i)
         f, by_x = load(work, at + F * BATCH), load(work, at + BY_X * BATCH)
-        by_h, by_sv = load(work, at + BY_HALF * BATCH) * (true_h / h), load(work, at + BY_SV * BATCH)
+        by_h, by_sv = (
+            load(work, at + BY_HALF * BATCH) * (true_h / h),
+            load(work, at + BY_SV * BATCH),
+        )
         by_v, by_time = sign * load(work, at + BY_DRIFT * BATCH), load(work, at + BY_TIME * BATCH)
         by_a = load(work, at + BY_A * BATCH) + (x / a) * by_x + (true_h / a) * by_h
         by_decay = load(work, at + (BY_DECAY if early else BY_A) * BATCH)
@@ -135,7 +138,9 @@ def density(work: np.ndarray, upper: bool, times: np.ndarray, count: int, out: n
     first, highest = 0, -math.inf
     while first < count:
         early = times[first] < work[EARLY_UNTIL + upper]
-        band = Band(0, 0.0, work[EARLY_UNTIL + upper], False) if early else _band(work, times[first])
+        band = (
+            Band(0, 0.0, work[EARLY_UNTIL + upper], False) if early else _band(work, times[first])
+        )
         stop = first + 1
         while stop < count and times[stop] < band.high:
             stop += 1

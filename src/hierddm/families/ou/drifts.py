@@ -33,25 +33,26 @@ from hierddm.families.ou.layout import (
     A,
     Band,
     V,
+    coarsened,
     distance,
 )
 from hierddm.families.ou.transform import solve_block
 from hierddm.numerics.compiling import inline, routine
 from hierddm.numerics.elementary import exp
-from hierddm.numerics.lanes import WIDTH, Lanes, any_lane, lane, largest, load, pack, splat, store
+from hierddm.numerics.lanes import WIDTH, Lanes, any_lane, lane, largest, load, pack, store
 
 # The lattice's spacing, in SDs of the narrowest curve, and the share of the sum that is left out.
-SPACING, REMAINDER = 1.08, 1e-7
+SPACING, REMAINDER = 1.05, 1e-7
 MOST_BLOCKS = 400
 # Where sv moves the log density by less than NARROW, four Gauss-Hermite points replace the lattice.
 NARROW, NARROWEST = 0.3, 0.02
 INNER, OUTER = math.sqrt(3.0 - math.sqrt(6.0)), math.sqrt(3.0 + math.sqrt(6.0))
 
 type Weights = tuple[Lanes, Lanes, Lanes]
-"""Of four drifts in the density, in its slope by the drift toward the boundary, and in that by sv."""
+"""Of four drifts in the density, and in its slopes by the drift toward the boundary and by sv."""
 
 
-@inline
+@routine
 def _table(
     work: np.ndarray, band: Band, upper: bool, name: float, xi: Lanes, count: int, octave: int
 ) -> int:
@@ -113,7 +114,11 @@ def _stencil(sv: float, step: float, sign: float) -> tuple[Lanes, Weights]:
     weight, shrunk = 0.25 / (u * u), (sv / step) ** 2 - 1.0
     second, third = u * u - 1.0, u * (u * u - 3.0)
     by_drift = weight * (u + 0.5 * shrunk * third) * (sign / step)
-    return u * step, (weight * (1.0 + 0.5 * shrunk * second), by_drift, weight * second * sv / step**2)
+    return u * step, (
+        weight * (1.0 + 0.5 * shrunk * second),
+        by_drift,
+        weight * second * sv / step**2,
+    )
 
 
 @inline
@@ -127,7 +132,7 @@ def _effective_time(work: np.ndarray, t: float) -> float:
 
 @routine
 def mixed_density(work: np.ndarray, band: Band, upper: bool, count: int, octave: int) -> float:
-    """Fill RESULT, but for one of its slopes by a and by the decay, at TIMES. Return its log scale."""
+    """Fill RESULT, but for its slope by a or by the decay, at TIMES. Return its log scale."""
     v, a, sv, beta, sign = work[V], work[A], work[SV], work[DECAY], 1.0 if upper else -1.0
     for at in range(RESULT, RESULT + RESULT_ROWS * BATCH, WIDTH):
         store(work, at, 0.0)
@@ -141,7 +146,7 @@ def mixed_density(work: np.ndarray, band: Band, upper: bool, count: int, octave:
         _add_block(work, table, (weights[0] * size, weights[1] * size, weights[2] * size), count)
         return top
 
-    step = SPACING / math.sqrt(longest + 1.0 / (sv * sv))
+    step = coarsened(SPACING / math.sqrt(longest + 1.0 / (sv * sv)))
     x, t = distance(work, upper), work[TIMES + count // 2]
     likeliest = (v + sign * sv * sv * (x + beta * t * (x - 0.5 * a))) / (1.0 + sv * sv * t)
     block = first = np.floor(likeliest / (WIDTH * step))

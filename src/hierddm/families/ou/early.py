@@ -29,7 +29,18 @@ from hierddm.families.ou.layout import (
 )
 from hierddm.numerics.compiling import inline, routine
 from hierddm.numerics.elementary import exp
-from hierddm.numerics.lanes import WIDTH, Lanes, largest, load, maximum, minimum, splat, sqrt, store
+from hierddm.numerics.lanes import (
+    WIDTH,
+    Lanes,
+    any_lane,
+    largest,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+)
 from hierddm.numerics.lobatto import NODES, WEIGHTS, choose_rule
 from hierddm.numerics.mills import mills
 
@@ -64,7 +75,9 @@ def _error(work: np.ndarray, x: float, drift: float, t: float) -> float:
     bend = beta * (drift + beta * x) * t * root
     terms = bend * (bend * (3e-4 + 1e-3 * bend) + 0.02 * age * age) + 0.006 * age**4
     farthest = min(max(drift * t, x - h) + 2.0 * root, x + h)
-    mirrored = bend * root / a * math.exp(-2.0 * a * (a - farthest) / t)
+    # The slope by the decay must hold even where there is no decay.
+    mirrored = max(beta, 0.2) * (drift + beta * x) * t * t / a
+    mirrored *= math.exp(-2.0 * a * (a - farthest) / t)
     return terms / (1.0 + (x - h) ** 2 / (4.0 * t)) + mirrored
 
 
@@ -103,7 +116,9 @@ def _at_start(
     by_beta += t * (0.5 - age) + (beta * x - likely) * extra - 0.5 * x * d - free * stiffening
 
     mirror, root_d = 2.0 * a - x, sqrt(inverse_d)
-    image = exp(maximum(-2.0 * a * (a - x) * rate, -60.0)) * root_d
+    drop, image = 2.0 * a * (a - x) * rate, splat(0.0)
+    if any_lane(drop < NEGLIGIBLE):
+        image = exp(-minimum(drop, 60.0)) * root_d
     by_a = 2.0 * image * (mirror * mirror * rate - 1.0)
     return exponent, x * root_d - mirror * image, by_a, d, eta * (d * d - span * inverse_d), by_beta
 

@@ -45,7 +45,7 @@ def _decide(
             before = above - y if side else below + y
             after = before * growth - (move if side else -move)
             sag = min(curvatures[side] * tau * tau / (12.0 * growth**1.5), 0.5 * before)
-            before, after = before - sag, after - sag
+            before, after = before - sag, after - sag if after > 0.0 else after
             safety = 2.0 * before * after
             if safety < 18.0 * tau and safety < tau * rng.standard_exponential():
                 passage = passage_time(abs(after) / tau, before, rng)

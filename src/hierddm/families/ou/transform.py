@@ -2,18 +2,18 @@
 
 Measured from the start, the drift xi - beta y does not depend on where the start lies: only the
 boundaries move. So two solutions of phi'' = (2 s - beta + (xi - beta y)^2) phi, carried outward
-each way, serve every start and both responses. With C(0) = S'(0) = 1 and C'(0) = S(0) = 0, and x the
+each way, serve all starts and both responses. With C(0) = S'(0) = 1 and C'(0) = S(0) = 0, and x the
 distance to the boundary that is hit, the transform is
 exp(xi x - beta x^2 / 2) S_other / (C S_other + C_other S).
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from hierddm.families.ou.contour import DIGITS, choose_contour, slowest_rate
 from hierddm.families.ou.layout import (
+    ALLOWED,
     BY_A,
     BY_HALF,
     BY_X,
@@ -26,7 +26,6 @@ from hierddm.families.ou.layout import (
     LOG_SIZE,
     MOST_STARTS,
     NUDGED,
-    SERIES,
     SHIFT,
     SMALL_DECAY,
     SPACING,
@@ -37,9 +36,18 @@ from hierddm.families.ou.layout import (
     TRANSFORMS,
     A,
     Band,
+    Contour,
     F,
+    Starts,
     distance,
     half_range,
+)
+from hierddm.families.ou.solutions import (
+    Block,
+    by_steps,
+    expand_in_p,
+    from_polynomials,
+    polynomials_hold,
 )
 from hierddm.numerics.compiling import inline, routine
 from hierddm.numerics.elementary import exp, log
@@ -47,26 +55,13 @@ from hierddm.numerics.lanes import WIDTH, Lanes, largest, load, maximum, minimum
 from hierddm.numerics.lobatto import MOST_NODES, NODES, WEIGHTS, choose_rule
 from hierddm.numerics.weber import (
     LONGEST_STEP,
-    Equation,
-    advance,
-    at_both_signs,
-    expand,
     fastest_rate,
+    item,
     load_complex,
     product,
     reciprocal,
     store_complex,
 )
-
-
-class Starts(NamedTuple):
-    """The starts that a solve covers, and the rule that averages over them."""
-
-    centres: tuple[float, float]
-    """The distances from their middle to the lower and to the upper boundary."""
-    half: float
-    nodes: int
-    pieces: int
 
 
 @inline
@@ -86,12 +81,15 @@ def _reach(work: np.ndarray, band: Band, upper: bool, xi: Lanes) -> Starts:
 def _demands(
     starts: Starts, band: Band, upper: bool, xi: Lanes, beta: float, shift: Lanes
 ) -> tuple[float, ...]:
-    """What one response asks of the contour (as `choose_contour` takes it) and of the start rule."""
+    """What one response asks of the contour (see `choose_contour`) and of the start rule."""
     x, h, root = starts.centres[int(upper)], starts.half, math.sqrt(band.low)
     mu, a = xi if upper else -xi, starts.centres[0] + starts.centres[1]
     push = max(largest(mu), 0.0)
     likeliest = min(max(push * band.low, x - h), x + h)
-    near, far = (x - h) / root, math.sqrt(likeliest**2 / band.low + 2.0 * push * (x + h - likeliest))
+    near, far = (
+        (x - h) / root,
+        math.sqrt(likeliest**2 / band.low + 2.0 * push * (x + h - likeliest)),
+    )
     # How far the potential on the way to the boundary lies above the shift.
     midway = mu - 0.5 * beta * x
     raised = max(largest(midway * midway - 2.0 * shift) + (beta * x) ** 2 / 12.0, 0.0) * band.low
@@ -102,16 +100,15 @@ def _demands(
     slope = largest(maximum(abs(final - x / band.low), abs(final - x / band.high)))
     mirrored = max(1.0 - 2.0 * a * (a - x - h) / (DIGITS * band.low), 0.0) ** 2
     slope = max(slope, mirrored * largest(abs(final + (2.0 * a - x) / band.low)))
-    slope += max(1.7 / root, 1.3 * math.pi / a) + math.sqrt(beta)
+    # A drift away from the boundary steepens the density, but also shrinks it.
+    slope *= max(1.0 + 0.08 * min(largest(mu), 0.0) * (x - h), 0.5)
+    slope = math.sqrt(slope * slope + 7.0 / band.low + (4.0 / a) ** 2 + 4.0 * beta)
     return near, far, late_saddle, margin, slope
 
 
 @inline
 def _weigh_starts(work: np.ndarray, starts: Starts, xi: Lanes, nudge: float, slot: int) -> None:
-    """Each start's weight and its factor exp(xi x - beta x^2 / 2), also at the nudged decay.
-
-    Starts run away from the upper boundary. A piece's last is the next one's first.
-    """
+    """Each start's weight and its factor exp(xi x - beta x^2 / 2), also at the nudged decay."""
     beta, half, nodes = work[DECAY], starts.half / starts.pieces, starts.nodes
     for side in range(2):
         mu, centre = xi * (2.0 * side - 1.0), starts.centres[side]
@@ -126,30 +123,6 @@ def _weigh_starts(work: np.ndarray, starts: Starts, xi: Lanes, nudge: float, slo
             store(work, at, factor)
             store(work, at + 2 * WIDTH, factor * (1.0 - 0.5 * nudge * x * x))
             work[START_WEIGHTS + i] = WEIGHTS[nodes, i % nodes] * half
-
-
-@inline
-def _carry(
-    work: np.ndarray, starts: Starts, side: int, equation: Equation, tolerance: float
-) -> None:
-    """Put C and S, at one boundary as seen from each start, in START_VALUES."""
-    half, nodes, centre = starts.half / starts.pieces, starts.nodes, starts.centres[side]
-    first = centre - starts.half + half
-    steps = 1 + int(fastest_rate(equation, 0.0, first) * first / LONGEST_STEP)
-    zero, last = splat(0.0), starts.pieces * nodes - 1
-    for kind in range(2):
-        solution = (splat(1.0 - kind), zero, splat(kind), zero)
-        span, values = (0.0, first, steps), START_VALUES + (2 * side + kind) * COMPLEX
-        for piece in range(starts.pieces):
-            solution = advance(equation, span, solution, tolerance, work, SERIES)
-            y = span[0] + span[1]
-            terms = expand(equation, y, half, solution, tolerance, work, SERIES)[1]
-            for j in range(nodes // 2, nodes):
-                inner, outer = at_both_signs(work, SERIES, terms, NODES[nodes, j])
-                below, above = (piece + 1) * nodes - 1 - j, piece * nodes + j
-                store_complex(work, values + 4 * COMPLEX * (below if side else last - below), inner)
-                store_complex(work, values + 4 * COMPLEX * (above if side else last - above), outer)
-            span = (y, 2.0 * half, 2)
 
 
 @inline
@@ -169,8 +142,11 @@ def _average(work: np.ndarray, starts: Starts, factors: int, target: int) -> Non
         re = im = a_re = a_im = splat(0.0)
         first = last = (re, im)
         for i in range(count):
-            at, factor = START_VALUES + 4 * COMPLEX * i, load(work, factors + (4 * i + side) * WIDTH)
-            own, weight = load_complex(work, at + side * COMPLEX), work[START_WEIGHTS + i]
+            at, factor = (
+                START_VALUES + 4 * COMPLEX * i,
+                load(work, factors + (4 * i + side) * WIDTH),
+            )
+            own, weight = load_complex(work, at + side * COMPLEX), item(work, START_WEIGHTS + i)
             last = own[0] * factor, own[1] * factor
             if i == 0:
                 first = last
@@ -189,14 +165,25 @@ def _average(work: np.ndarray, starts: Starts, factors: int, target: int) -> Non
 
 
 @routine
-def _solve_node(
-    work: np.ndarray, starts: Starts, equation: Equation, tolerance: float, factors: int,
-    target: int,
+def _solve_nodes(
+    work: np.ndarray, slot: int, starts: Starts, contour: Contour, block: Block, nudge: float,
+    direct: bool,
 ) -> None:  # fmt: skip
-    p_re, p_im, xi, beta = equation
-    for side in range(2):
-        _carry(work, starts, side, (p_re - beta, p_im, xi * (2.0 * side - 1.0), beta), tolerance)
-    _average(work, starts, factors, target)
+    """The transform at every node or, given a nudge, its slope by the decay."""
+    xi, shift, beta = block[0], block[1], block[2] + nudge
+    if direct:
+        expand_in_p(work, starts, contour, (xi, shift, beta))
+    for k in range(contour.nodes):
+        if direct:
+            from_polynomials(work, starts, contour, k)
+        else:
+            by_steps(work, starts, contour, (xi, shift, beta), k)
+        at, nudged = slot + TRANSFORMS + 2 * CONTOUR_NODE * k, nudge > 0.0
+        _average(work, starts, START_FACTORS + 2 * WIDTH * nudged, NUDGED if nudged else at)
+        if nudged:
+            for part in (0, WIDTH, CONTOUR_NODE, CONTOUR_NODE + WIDTH):
+                change = load(work, NUDGED + part) - load(work, at + part)
+                store(work, at + part + BY_A * COMPLEX, change * (1.0 / nudge))
 
 
 @inline
@@ -217,7 +204,7 @@ def _normalise(work: np.ndarray, slot: int, side: int, count: int, flat: bool) -
 
 @routine
 def solve_block(work: np.ndarray, slot: int, band: Band, upper: bool, xi: Lanes) -> None:
-    """Fill a slot for the drifts xi. Unless the band is shared, only `upper` may be read from it."""
+    """Fill a slot for the drifts xi. Unless the band is shared, it holds only for `upper`."""
     beta, root, starts = work[DECAY], math.sqrt(band.low), _reach(work, band, upper, xi)
     (below, above), h = starts.centres, starts.half
     a, middle = below + above, abs(xi - 0.5 * beta * (above - below))
@@ -234,29 +221,34 @@ def solve_block(work: np.ndarray, slot: int, band: Band, upper: bool, xi: Lanes)
     # The slowest rate depends on the start too, which tells at late times.
     ageing = band.high * largest(middle) + 1.7 * math.sqrt(band.high)
     ageing = beta * min(ageing, 2.0 * a * (largest(shift) * band.high + 4.0))
-    top = (crossing**2 - (count * spacing) ** 2) - 2.0 * shift, splat(2 * crossing * count * spacing)
+    top = (
+        (crossing**2 - (count * spacing) ** 2) - 2.0 * shift,
+        splat(2 * crossing * count * spacing),
+    )
     rate = fastest_rate((top[0], top[1], xi, beta), -below - h, above + h)
     most = MOST_STARTS // MOST_NODES
     least = min(1 + int(h * max(rate / LONGEST_STEP, crossing / 5.0)), most)
-    nodes, pieces = choose_rule(min(h * (max(own[4], other[4]) + ageing), 20.0 * most), least)
+    nodes, pieces = choose_rule(
+        min(h * math.hypot(max(own[4], other[4]), ageing), 20.0 * most), least
+    )
     starts = Starts(starts.centres, h, nodes, min(pieces, most))
 
-    nudge, tolerance = 0.0, 3e-9 * math.exp(-loss)
+    nudge, tolerance = 0.0, 1e-8 * math.exp(-loss)
     if work[GRADIENT] and beta < SMALL_DECAY:
-        nudge, tolerance = 1e-5 / (a * a + band.high * (1.0 + a * largest(abs(xi)))), tolerance * 0.01
+        nudge, tolerance = (
+            1e-5 / (a * a + band.high * (1.0 + a * largest(abs(xi)))),
+            tolerance * 0.003,
+        )
     _weigh_starts(work, starts, xi, nudge, slot)
     for k in range(count):
-        y, at = (k + 0.5) * spacing, slot + TRANSFORMS + 2 * CONTOUR_NODE * k
-        p_re, p_im = crossing * crossing - y * y - 2.0 * shift, splat(2.0 * crossing * y)
         # A node far along the contour weighs little, and needs fewer digits.
-        allowed = min(max(tolerance * math.exp(0.4 * y * y * band.low), 1e-15), 1e-4)
-        _solve_node(work, starts, (p_re, p_im, xi, beta), allowed, START_FACTORS, at)
-        if nudge > 0.0:
-            factors = START_FACTORS + 2 * WIDTH
-            _solve_node(work, starts, (p_re, p_im, xi, beta + nudge), allowed, factors, NUDGED)
-            for part in (0, WIDTH, CONTOUR_NODE, CONTOUR_NODE + WIDTH):
-                change = load(work, NUDGED + part) - load(work, at + part)
-                store(work, at + part + BY_A * COMPLEX, change * (1.0 / nudge))
+        y = (k + 0.5) * spacing * root
+        work[ALLOWED + k] = min(max(tolerance * math.exp(0.4 * y * y), 1e-15), 1e-4)
+    contour, block = Contour(crossing, spacing, count), (xi, shift, beta)
+    direct = polynomials_hold(starts, contour, block, root, nudge > 0.0)
+    _solve_nodes(work, slot, starts, contour, block, 0.0, direct)
+    if nudge > 0.0:
+        _solve_nodes(work, slot, starts, contour, block, nudge, direct)
 
     for side in range(2):
         _normalise(work, slot, side, count, starts.centres[side] < root)
