@@ -46,13 +46,16 @@ def _refuse_spoiled_numbers(trials: "Trials", name: str) -> None:
     """One "unknown" among ages would otherwise turn a slope into a factor with many levels."""
     column = trials.frame[name]
     levels = pd.Series(column.unique())
-    words = levels[np.isnan(to_numbers(levels))]
+    numbers = to_numbers(levels)
+    words = levels[np.isnan(numbers)]
     if len(words) and words.str.fullmatch(r"-?[0-9]+(,[0-9]{3})+").all():
         raise InputError(
             f"{show(name)} holds numbers such as {show(words.iloc[0])}. Say whether the comma is "
             'a decimal mark (decimal=",") or marks thousands (decimal=".").'
         )
-    if 0 < len(words) <= 3 and len(levels) - len(words) >= 8:
+    few_words = len(words) <= 3 and len(levels) - len(words) >= 8
+    measurements = (numbers % 1 > 0).sum() >= 3 and words.str.contains("[0-9#]").any()
+    if len(words) and (few_words or measurements):
         raise InputError(
             f"{show(name)} holds numbers, but also {listing(words)} in "
             f"{locate(trials.source, column.isin(words).to_numpy())}. Drop those trials with "

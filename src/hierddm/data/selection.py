@@ -38,6 +38,18 @@ def drop_furniture(rows: Rows, rt: str) -> None:
 
 def select(rows: Rows, keep: Any, exclude: Any, recode: Any) -> None:
     """Apply `keep` and `exclude`, which may name a level as it was or as it is recoded."""
+    # An id from a file name or from several columns can be selected as "subject" too.
+    lent = not any(name.lower() == "subject" for name in rows.cells)
+    if lent:
+        rows.cells["subject"] = rows.derived["subject"]
+    maps = _filter(rows, keep, exclude, recode)
+    if lent:
+        del rows.cells["subject"]
+    for column, levels in maps.items():
+        _recode(rows, rows.column(column, "recode"), levels)
+
+
+def _filter(rows: Rows, keep: Any, exclude: Any, recode: Any) -> dict[str, Any]:
     maps = by_column(rows, recode, "recode")
     for column, levels in maps.items():
         if not isinstance(levels, Mapping) or not all(map(pd.api.types.is_scalar, levels.values())):
@@ -57,12 +69,11 @@ def select(rows: Rows, keep: Any, exclude: Any, recode: Any) -> None:
                 f"It holds {listing(rows.cells[column].dropna().unique())}."
             )
         rows.drop(~listed if keyword == "keep" else listed, f"{keyword}: {column}")
-    for column, levels in maps.items():
-        _recode(rows, column, levels)
+    return maps
 
 
 def _original_levels(rows: Rows, column: str, listed: Any, levels: Mapping[Any, Any]) -> list[Any]:
-    originals = []
+    originals: list[Any] = []
     for value in [None] if listed is None else as_list(listed):
         if not pd.api.types.is_scalar(value):
             raise InputError(f"The values for {show(column)} must be a flat list: {show(listed)}.")
@@ -77,7 +88,7 @@ def _check_levels(rows: Rows, column: str, values: Sequence[Any], keyword: str) 
     named = {rows.key(value): value for value in values}
     others = [key for key in present if key not in named]
     for key, value in named.items():
-        if key in present or key == "" or (key in "01" and present.keys() <= {"0", "1"}):
+        if key in present or key == "" or {key, *present} <= {"0", "1"}:
             continue
         if any(character.isdigit() for character in key):
             near = [other for other in others if other.lstrip("0") == key.lstrip("0")]
