@@ -132,12 +132,10 @@ class Model:
         """The model that `fit` samples. Its one free variable, `unit`, is the whitened posterior,
         with the mode at zero; deterministics give the coefficients and SDs."""
         from hierddm.bayes.graph import build_graph
-        from hierddm.bayes.modes import find_modes, frame_at
-        from hierddm.bayes.sampling import STARTS
+        from hierddm.bayes.modes import survey
 
         model = self._bind(trials)
-        best = find_modes(model, STARTS, np.random.default_rng(0))[0]
-        return build_graph(model, frame_at(model, best))
+        return build_graph(model, survey(model, np.random.default_rng(0))[0])
 
     def prior_predictive(
         self, trials: Trials, draws: int = 50, seed: int | None = None

@@ -34,12 +34,13 @@ sampler rejects and a public function refuses.
 DENSITY = types.float64(Vector, types.boolean, Vector, types.int64, Matrix)
 """`density(work, upper, times, count, out) -> log_scale`, for the prepared cell.
 
-For the first `count` times (4, 8 or 12; positive, ascending, from 1e-14 s to hours) it fills
+For the first `count` times (4, 8 or 12; positive, ascending, from 1e-100 s to hours) it fills
 out[0] with the decision-time density, joint with the response, out[1] with its derivative by time,
 and, if a gradient was asked for, out[2 + j] with its derivative by theta[j]. The true values are
 out * exp(log_scale): return 0 unless all of them would underflow. Most calls ask for the 12 Gauss
 nodes of an octave [2^k, 2^(k+1)] s. The engine's quadrature refines until out[0] and out[1] agree,
 so both must be smooth in time to about 1e-8 of the density, or to the solver's `noise`.
+times[BATCH] is a density that will be added to these, so an error far below it does no harm.
 """
 
 MASSES = types.int64(Vector, Integers, types.boolean, types.float64, Vector, Matrix)

@@ -7,7 +7,7 @@ import numpy as np
 
 MOST_ITERATIONS, MOST_RESTARTS = 400, 30
 MOST_REFUSALS = 20
-"""A search that asks this often for what the model cannot give is pressing on its solver's range."""
+"""A search refused this often by the solver is pressing on the edge of its range."""
 LARGEST_RADIUS = 2.0
 
 
