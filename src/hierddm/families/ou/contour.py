@@ -34,6 +34,8 @@ from hierddm.numerics.weber import Complex, item, load_complex, lowest_level, pr
 
 # The midpoint rule along the contour aims at a relative error of exp(-DIGITS).
 DIGITS = 16.0
+# Aliasing harms the slopes more than the density, since their transforms have double poles.
+SLOPE_DIGITS = 2.5
 
 
 @inline
@@ -59,9 +61,10 @@ def choose_contour(
     for candidate in range(8):
         p = lowest + candidate * 0.1 * (far - late_saddle + 0.3)
         excess = (p - late_saddle) * ratio
-        period = excess + math.sqrt(excess * excess + 2.0 * (DIGITS + 2.5) * ratio)
+        period = excess + math.sqrt(excess * excess + 2.0 * (DIGITS + SLOPE_DIGITS) * ratio)
         inward = far - p + math.sqrt((far - p) ** 2 + 2.0 * DIGITS)
-        period = max(period, inward if inward < far else (DIGITS + 0.5 * far * far) / p)
+        poles = (DIGITS + max(0.5 * far * far, SLOPE_DIGITS)) / p
+        period = max(period, inward if inward < far else poles)
         lost = 0.5 * max((p - near) ** 2, (p - far) ** 2)
         nodes = math.sqrt(2.0 * (DIGITS + margin + lost)) * period / (2.0 * math.pi)
         if nodes < best:

@@ -104,8 +104,8 @@ def _which_octave(work: np.ndarray, band: Band, count: int) -> int:
 def _complete(work: np.ndarray, upper: bool, count: int, early: bool, size: float) -> None:
     """Turn RESULT into the rows of `out`, times `size`.
 
-    Stretching space by c and time by c^2 leaves the process unchanged. That ties the slopes by time,
-    by a and by the decay together, so each route supplies only two of them.
+    Stretching space by c and time by c^2 leaves the process unchanged. That ties the slopes by
+    time, by a and by the decay together, so each route supplies only two of them.
     """
     a, beta, x, h = work[A], work[DECAY], distance(work, upper), half_range(work)
     sign, true_h = 1.0 if upper else -1.0, 0.5 * work[SZ] * a

@@ -102,7 +102,8 @@ def _demands(
     slope = max(slope, mirrored * largest(abs(final + (2.0 * a - x) / band.low)))
     # A drift away from the boundary steepens the density, but also shrinks it.
     slope *= max(1.0 + 0.08 * min(largest(mu), 0.0) * (x - h), 0.5)
-    slope = math.sqrt(slope * slope + 7.0 / band.low + (4.0 / a) ** 2 + 4.0 * beta)
+    curvature = (7.0 + 0.5 * h * h / band.low) / band.low
+    slope = math.sqrt(slope * slope + curvature + (4.0 / a) ** 2 + 4.0 * beta)
     return near, far, late_saddle, margin, slope
 
 
