@@ -41,10 +41,6 @@ class Dataset:
     def url(self) -> str:
         return f"https://raw.githubusercontent.com/{self.repository}/{self.commit}/{self.path}"
 
-    @property
-    def file_name(self) -> str:
-        return PurePosixPath(self.path).name
-
 
 _RTDISTS = ("GPL >= 3", "cran/rtdists", "ba65bb8083becfdbabfdfed22be1f35356c215df")
 
@@ -105,9 +101,9 @@ def fetch(name: str, *, cache: Folder = None, mirror: str | None = None) -> Path
 
     dataset = _look_up(name)
     folder = cache or os.environ.get("HIERDDM_DATA_DIR") or pooch.os_cache("hierddm")
-    target = Path(folder).expanduser() / dataset.file_name
+    target = Path(folder).expanduser() / (name + PurePosixPath(dataset.path).suffix)
     mirror = mirror or os.environ.get("HIERDDM_DATA_MIRROR")
-    url = f"{mirror.rstrip('/')}/{dataset.file_name}" if mirror else dataset.url
+    url = f"{mirror.rstrip('/')}/{target.name}" if mirror else dataset.url
     try:
         pooch.retrieve(
             url,

@@ -51,9 +51,10 @@ def strip_text(column: pd.Series) -> pd.Series:
 
 
 def merge_spellings(column: pd.Series) -> tuple[pd.Series, dict[str, str]]:
-    """Give labels that differ only in letter case their commonest spelling."""
+    """Give labels that differ only in case, width or a full stop their commonest spelling."""
     counts = column.value_counts()
-    folded = counts.index.str.lower()
+    folded = counts.index.str.normalize("NFKC").str.lower()
+    folded = folded.str.replace(r"([a-z])\.$", r"\1", regex=True)
     if folded.is_unique:
         return column, {}
     # Ties go to the lower-case spelling, so that the order of rows changes nothing.

@@ -17,6 +17,8 @@ from hierddm.errors import InputError
 ONLY_SUBJECT = 1
 SUBJECT_NAMES = ("subject", "participant", "subj_idx", "subject_nr", "subject_id", "participant_id")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:[.,]0+)?")
+_EXPONENT = re.compile(r"[1-9](\.[0-9]+)?e\+0[0-9]")  # R writes 100000 as 1e+05
+_GAP = re.compile(r"NA|NaN|nan|#N/A|#[A-Z/0]+[!?]")
 
 
 def name_subjects(rows: Rows, columns: Sequence[str], from_file: bool | str) -> None:
@@ -43,6 +45,10 @@ def name_subjects(rows: Rows, columns: Sequence[str], from_file: bool | str) -> 
 def settle_subjects(rows: Rows, columns: Sequence[str], from_file: bool | str) -> None:
     """Check the kept rows' ids, and make them integers if all are whole numbers."""
     ids = rows.derived["subject"]
+    words = [text for text in ids.dropna().unique() if not text.isdigit()]
+    # "NA" may be someone's initials, but not among numbers.
+    if len(words) < ids.nunique() and all(_GAP.fullmatch(text) for text in words):
+        ids = ids.mask(ids.isin(words))
     if ids.isna().any():
         raise InputError(
             f"The subject ({listing(columns)}) is missing in {rows.locate(ids.isna().to_numpy())}. "
@@ -77,6 +83,8 @@ def _note_pooling(rows: Rows) -> None:
 def _id_text(value: Any) -> str | None:
     if value is None:
         return None
+    if _EXPONENT.fullmatch(str(value)):
+        value = float(value)
     whole = _WHOLE.fullmatch(str(value))
     return whole[1] if whole else str(value)
 

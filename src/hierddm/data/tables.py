@@ -154,7 +154,7 @@ def _read_delimited(path: Path, expected: Sequence[str], options: FileOptions) -
 
 def _refuse_short_rows(cells: pd.DataFrame, path: Path) -> None:
     """Spaces cannot mark an empty cell, so the values after one would shift to the left."""
-    lengths = ((cells.iloc[1:] != "") * range(1, cells.shape[1] + 1)).max(axis=1)
+    lengths = ((cells.iloc[1:] != "") * (cells.columns.to_numpy() + 1)).max(axis=1)
     short = lengths.index[(lengths > 0) & (lengths < (cells.iloc[0] != "").sum())]
     if len(short):
         raise InputError(
@@ -173,7 +173,7 @@ def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> pd
             raise InputError(f"{path} has no sheet {sheet!r}, only {listing(book.sheet_names)}.")
         headers = {}
         for name in book.sheet_names if sheet is None else [sheet]:
-            head = book.parse(name, nrows=HEAD_ROWS, **as_text).fillna("")
+            head = pd.read_excel(book, name, nrows=HEAD_ROWS, **as_text).fillna("")
             check_limit(head.shape[1], limits.MAX_COLUMNS, f"columns in {path}")
             if not head.empty:
                 row, hits = find_header(head.to_numpy().tolist(), expected)
@@ -184,7 +184,7 @@ def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> pd
         names = [name for name, (_, score) in headers.items() if score == best]
         if len(names) > 1:
             raise InputError(f"{path} has tables on the sheets {listing(names)}: give sheet=.")
-        cells = book.parse(names[0], **as_text).fillna("")
+        cells = pd.read_excel(book, names[0], **as_text).fillna("")
     cells.index += 1
     return _below_header(cells.iloc[headers[names[0]][0] :])
 
