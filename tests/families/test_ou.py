@@ -82,6 +82,18 @@ def test_the_far_tail_keeps_its_relative_accuracy():
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4)
 
 
+@pytest.mark.parametrize("decay", [0.0, 8.0])
+def test_a_wide_start_range_is_the_mean_over_single_starts(decay):
+    nodes, weights = np.polynomial.legendre.leggauss(100)
+    times = np.geomspace(0.03, 1.0, 30)
+    single = theta_of((17.0, 5.4, 0.46 + 0.45 * nodes, 0, 0, decay))
+    at = Densities(np.repeat(np.arange(100), 30), np.ones(3000, bool), np.tile(times, 100))
+    expected = 0.5 * weights @ np.exp(log_density(OU, single, at)).reshape(100, 30)
+    at = Densities(np.zeros(30, int), np.ones(30, bool), times)
+    found = log_density(OU, theta_of((17.0, 5.4, 0.46, 0, 0.9, decay)), at)
+    assert_accurate(np.exp(found), expected)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_no_decay_is_the_wiener_model(case):
     case, wiener, at = (*case[:5], 0.0), Process("wiener"), both_responses(TIMES)

@@ -52,14 +52,15 @@ def slowest_rate(work: np.ndarray, middle: Lanes, a: float, beta: float, time: f
 
 @inline
 def choose_contour(
-    near: float, far: float, late_saddle: float, ratio: float, margin: float
+    near: float, far: float, late_saddle: float, ratio: float, margin: float, highest: float
 ) -> tuple[float, float, int, float]:
     """The crossing, spacing and number of nodes, and the log of the cancellation, for times from 1
-    to `ratio` and distances from `near` to `far`. The bounds are those of a Wiener process."""
+    to `ratio` and distances from `near` to `far`. The bounds are those of a Wiener process.
+    The crossing stays below `highest`."""
     best, crossing, spacing, loss = math.inf, 0.0, 0.0, 0.0
     lowest = 1.85 / math.sqrt(ratio) + 0.7 * late_saddle
     for candidate in range(8):
-        p = lowest + candidate * 0.1 * (far - late_saddle + 0.3)
+        p = min(lowest + candidate * 0.1 * (far - late_saddle + 0.3), max(highest, lowest))
         excess = (p - late_saddle) * ratio
         period = excess + math.sqrt(excess * excess + 2.0 * (DIGITS + SLOPE_DIGITS) * ratio)
         inward = far - p + math.sqrt((far - p) ** 2 + 2.0 * DIGITS)

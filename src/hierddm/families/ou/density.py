@@ -40,8 +40,8 @@ from hierddm.numerics.compiling import inline, native
 from hierddm.numerics.gauss import NODES
 from hierddm.numerics.lanes import WIDTH, any_lane, load, store, where
 
-# The limits of decay * a^2 and of (|v| + 4 sv) * distance within which accuracy was checked.
-DEEPEST_WELL, STRONGEST_DRIFT = 800.0, 130.0
+# Accuracy holds up to these values of decay * a^2, that times sz, and (|v| + 4 sv) * distance.
+DEEPEST_WELL, WIDEST_WELL, STRONGEST_DRIFT = 800.0, 240.0, 100.0
 # Cells with drifts up to this change route at the same time, so that they share their bands.
 USUAL_DRIFT = 4.0
 # Both responses share a band of two octaves while no distance exceeds this many SDs of the noise.
@@ -64,7 +64,8 @@ def prepare(theta: np.ndarray, options: np.ndarray, gradient: bool, work: np.nda
     work[CELL_NUMBER] += 1.0
     inside = work[A] > 0.0 and 0.0 <= work[SZ] <= 2.0 * min(work[Z], 1.0 - work[Z])
     inside &= 0.0 < work[Z] < 1.0 and work[SV] >= 0.0
-    if not (inside and 0.0 <= work[DECAY] * work[A] ** 2 <= DEEPEST_WELL):
+    depth = work[DECAY] * work[A] ** 2
+    if not (inside and 0.0 <= depth <= DEEPEST_WELL and depth * work[SZ] <= WIDEST_WELL):
         return False
     if changed:
         lower = last_early_octave(work, False, USUAL_DRIFT)

@@ -138,7 +138,9 @@ def _steepness(t: Lanes, mu: Lanes, eta: Lanes, x: Lanes, h: Lanes, a: float) ->
     slope = (mu * t - x - 0.5 * (low + high)) / (t * (1.0 + eta * eta * t))
     weight = maximum(1.0 - 2.0 * a * (a - x - high) / (16.0 * t), 0.0)
     steepest = maximum(abs(slope), abs(slope + 2.0 * a / t) * weight * weight)
-    return 0.5 * (high - low) * (steepest + 1.7 / sqrt(t))
+    half = 0.5 * (high - low)
+    linear, quadratic = half * (steepest + 1.7 / sqrt(t)), 0.65 * half * half / t
+    return sqrt(linear * linear + quadratic * quadratic)
 
 
 @routine

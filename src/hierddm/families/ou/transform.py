@@ -63,6 +63,9 @@ from hierddm.numerics.weber import (
     store_complex,
 )
 
+# The log of the largest term that an inversion may sum.
+ROUNDING_ROOM = 15.0
+
 
 @inline
 def _reach(work: np.ndarray, band: Band, upper: bool, xi: Lanes) -> Starts:
@@ -86,10 +89,14 @@ def _demands(
     mu, a = xi if upper else -xi, starts.centres[0] + starts.centres[1]
     push = max(largest(mu), 0.0)
     likeliest = min(max(push * band.low, x - h), x + h)
-    near, far = (
-        (x - h) / root,
-        math.sqrt(likeliest**2 / band.low + 2.0 * push * (x + h - likeliest)),
-    )
+    # A farther start counts for less in the density, but for more in the error.
+    heaviest = min(max(push / (beta + 1e-9), likeliest), x + h)
+    heavier = (heaviest - likeliest) * (push - 0.5 * beta * (heaviest + likeliest))
+    near, far = (x - h) / root, math.sqrt(likeliest**2 / band.low + 2.0 * max(heavier, 0.0))
+    # Beyond this crossing, the nearest start's terms grow so large that rounding would show.
+    speed, size = (x - h) / band.high, (x - h) * (mu - 0.5 * beta * (x - h))
+    room = -largest(2.0 * (size - ROUNDING_ROOM) / band.high - 2.0 * shift)
+    highest = root * (speed + math.sqrt(max(speed * speed + room, 0.0)))
     # How far the potential on the way to the boundary lies above the shift.
     midway = mu - 0.5 * beta * x
     raised = max(largest(midway * midway - 2.0 * shift) + (beta * x) ** 2 / 12.0, 0.0) * band.low
@@ -104,7 +111,7 @@ def _demands(
     slope *= max(1.0 + 0.08 * min(largest(mu), 0.0) * (x - h), 0.5)
     curvature = (7.0 + 0.5 * h * h / band.low) / band.low
     slope = math.sqrt(slope * slope + curvature + (4.0 / a) ** 2 + 4.0 * beta)
-    return near, far, late_saddle, margin, slope
+    return near, far, late_saddle, margin, slope, highest
 
 
 @inline
@@ -215,7 +222,7 @@ def solve_block(work: np.ndarray, slot: int, band: Band, upper: bool, xi: Lanes)
     other = _demands(starts, band, upper != band.shared, xi, beta, shift)
     crossing, spacing, count, loss = choose_contour(
         min(own[0], other[0]), max(own[1], other[1]), min(own[2], other[2]), band.high / band.low,
-        max(own[3], other[3]),
+        max(own[3], other[3]), min(own[5], other[5]),
     )  # fmt: skip
     crossing, spacing = crossing / root, spacing / root
 
