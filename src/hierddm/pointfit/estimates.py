@@ -13,7 +13,7 @@ from hierddm.model.coding import level_codes
 from hierddm.model.design import Design
 from hierddm.model.links import Z
 from hierddm.model.mapping import Mapping
-from hierddm.pointfit.space import Space, dense_rows
+from hierddm.pointfit.space import Equations, Space, dense_rows
 from hierddm.results.grid import parameter_cells, stack_tables
 
 NEAR = 0.02
@@ -46,7 +46,12 @@ def _widths_at_limit(process: Process, theta: np.ndarray) -> set[str]:
     return names
 
 
-def estimate_table(design: Design, solutions: Sequence[Solution], by_subject: bool) -> pd.DataFrame:
+def estimate_table(
+    design: Design,
+    solutions: Sequence[Solution],
+    by_subject: bool,
+    ceilings: Equations | None = None,
+) -> pd.DataFrame:
     """A solution for each of the design's subjects. A cell that a subject's data leave open is
     left out. Standard errors are by the delta method, and empty on a bound."""
     x = np.array([space.x(y) for space, y, _ in solutions])
@@ -64,6 +69,8 @@ def estimate_table(design: Design, solutions: Sequence[Solution], by_subject: bo
         weights = dense_rows(mapping, name, design.size)
         value = mapping.reported(name, x)[owner, np.arange(len(cells))]
         on_bound = _at_limit(predictor.parameter, value) | [name in crowded[i] for i in owner]
+        for row, top in zip(*ceilings, strict=True) if ceilings else ():
+            on_bound |= np.isclose(weights, row).all(axis=1) & (x[owner] @ row > top - 1e-6)
         known, variance = np.ones(len(cells), bool), np.zeros(len(cells))
         for i, (space, _, covariance) in enumerate(solutions):
             own = weights[rows := owner == i]

@@ -19,7 +19,6 @@ from hierddm.pointfit.optimisers import (
     Objective,
     Point,
     descend,
-    finish,
     hessian,
     lowest,
     positive,
@@ -57,7 +56,7 @@ def minus_log_likelihood(rows: Rows, space: Space) -> Objective:
 def _maximise(job: Job) -> tuple[Minimum, np.ndarray]:
     objective, basis = minus_log_likelihood(job.rows, job.space), job.space.basis
     rough = lowest([descend(objective, y, ROUGH_TOLERANCE) for y in job.starts], 0.0)
-    best = finish(objective, descend(objective, rough.at, TOLERANCE), TOLERANCE)
+    best = descend(objective, rough.at, TOLERANCE)
     information = positive(hessian(objective, best.at), FLATTEST)
     return best, basis @ np.linalg.solve(information, basis.T)
 

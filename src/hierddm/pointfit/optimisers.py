@@ -8,7 +8,9 @@ import numpy as np
 MOST_ITERATIONS, MOST_RESTARTS = 400, 30
 MOST_REFUSALS = 20
 """A search refused this often by the solver is pressing on the edge of its range."""
-LARGEST_RADIUS = 2.0
+LARGEST_RADIUS, KINK_RADIUS = 2.0, 1e-6
+KINK_TOLERANCE = 1e4
+"""How much coarser the tolerance is on a kink."""
 
 
 class Point(NamedTuple):
@@ -28,8 +30,6 @@ class Minimum(NamedTuple):
     at: np.ndarray
     value: float
     converged: bool
-    on_kink: bool = False
-    """The gradient promised a gain that no step delivered."""
 
 
 def hessian(objective: Objective, at: np.ndarray, gradient: np.ndarray | None = None) -> np.ndarray:
@@ -72,6 +72,19 @@ def _bfgs(matrix: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarra
     return matrix + np.outer(change, change / (step @ change)) - np.outer(pushed, pushed / expected)
 
 
+def _probe(
+    objective: Objective, at: np.ndarray, value: float, values: np.ndarray, vectors: np.ndarray,
+    tolerance: float,
+) -> np.ndarray | None:  # fmt: skip
+    """A place that is better by `tolerance`, along an eigenvector of the curvature."""
+    for reach in (30.0, 3.0):
+        steps = (vectors * np.minimum(np.sqrt(reach * tolerance / values), 0.5)).T
+        for step in np.vstack([steps, -steps]):
+            if objective(at + step, False).value < value - tolerance:
+                return at + step
+    return None
+
+
 def descend(objective: Objective, at: np.ndarray, tolerance: float, noisy: bool = False) -> Minimum:
     """Gauss-Newton steps while they gain much, and BFGS steps after that (Fletcher & Xu, 1987).
 
@@ -82,7 +95,7 @@ def descend(objective: Objective, at: np.ndarray, tolerance: float, noisy: bool 
     here = objective(at, True)
     if not np.isfinite(here.value) or len(at) == 0:
         return Minimum(at, here.value, bool(np.isfinite(here.value)))
-    matrix, radius, refusals = None, 1.0, 0
+    matrix, radius, refusals, refused = None, 1.0, 0, False
     for _ in range(MOST_ITERATIONS):
         if fresh := matrix is None:
             matrix = here.curvature
@@ -93,14 +106,21 @@ def descend(objective: Objective, at: np.ndarray, tolerance: float, noisy: bool 
         step, promised = _step(values, slopes, radius)
         if promised < tolerance:
             settled = noisy or _step(values, slopes, 1.0)[1] < 10 * tolerance
-            if fresh and (settled or radius < 1e-7):
-                return Minimum(at, here.value, settled, on_kink=not settled)
             if not fresh:
                 matrix, radius = None, max(radius, 0.1)
                 continue
+            if settled:
+                return Minimum(at, here.value, True)
+        if radius < KINK_RADIUS:
+            # The gradient promises what no step delivers: this is a kink, so ask values alone.
+            better = _probe(objective, at, here.value, values, vectors, KINK_TOLERANCE * tolerance)
+            if better is None:
+                return Minimum(at, here.value, not refused)
+            at, here, matrix, radius = better, objective(better, True), None, 0.1
+            continue
         step = vectors @ step
         there = objective(at + step, not noisy)
-        refusals += not np.isfinite(there.value)
+        refusals += (refused := not np.isfinite(there.value))
         if refusals > MOST_REFUSALS:
             break
         gain, length = here.value - there.value, float(np.sqrt(step @ step))
@@ -123,7 +143,7 @@ def descend(objective: Objective, at: np.ndarray, tolerance: float, noisy: bool 
     return Minimum(at, here.value, False)
 
 
-def simplex(objective: Objective, at: np.ndarray, tolerance: float, size: float = 0.5) -> Minimum:
+def simplex(objective: Objective, at: np.ndarray, tolerance: float) -> Minimum:
     """Nelder and Mead's search, restarted from its own result until that gains nothing."""
     from scipy.optimize import minimize
 
@@ -131,7 +151,7 @@ def simplex(objective: Objective, at: np.ndarray, tolerance: float, size: float 
     if not np.isfinite(best) or len(at) == 0:
         return Minimum(at, best, bool(np.isfinite(best)))
     for _ in range(MOST_RESTARTS):
-        corners = at + size * np.eye(len(at) + 1, len(at), -1)
+        corners = at + 0.5 * np.eye(len(at) + 1, len(at), -1)
         options = {"initial_simplex": corners, "fatol": tolerance, "xatol": np.inf}
         found = minimize(
             lambda y: objective(y, False).value, at, method="Nelder-Mead",
@@ -141,11 +161,6 @@ def simplex(objective: Objective, at: np.ndarray, tolerance: float, size: float 
         if gain < 10 * tolerance:
             return Minimum(at, best, bool(found.success))
     return Minimum(at, best, False)
-
-
-def finish(objective: Objective, found: Minimum, tolerance: float) -> Minimum:
-    """Gradients cannot confirm a minimum that lies on a kink, so SIMPLEX takes over there."""
-    return simplex(objective, found.at, 1e4 * tolerance, size=0.02) if found.on_kink else found
 
 
 def lowest(minima: list[Minimum], tolerance: float) -> Minimum:

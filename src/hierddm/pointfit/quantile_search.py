@@ -1,17 +1,19 @@
 """The search for one subject's, or one group's, best quantile fit."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from hierddm.errors import InputError
 from hierddm.likelihood.process import Process
+from hierddm.pointfit.ceilings import minimise_under
 from hierddm.pointfit.distributions import distribution_of
 from hierddm.pointfit.objectives import IMPOSSIBLE, X2_SCALE, Comparison
-from hierddm.pointfit.optimisers import Minimum, descend, finish, lowest, simplex
+from hierddm.pointfit.optimisers import Minimum, descend, lowest, simplex
 from hierddm.pointfit.quantile_data import QuantileData
-from hierddm.pointfit.space import Space
+from hierddm.pointfit.space import Equations, Space
 from hierddm.pointfit.starts import beginning_at
 from hierddm.pointfit.whole_criteria import make_whole
 
@@ -38,6 +40,7 @@ class Search:
     data: QuantileData
     cell: np.ndarray
     space: Space
+    ceilings: Equations
     given: np.ndarray | None
     """The user's start, which the result is never worse than."""
     starts: list[np.ndarray]
@@ -64,9 +67,12 @@ class Search:
     def _promising(self) -> list[np.ndarray]:
         """The distinct places to which a rough, forgiving search leads from the starts."""
         comparison = self._comparison(self.simulations // FEWER, self.seed)
-        objective = comparison.objective("hellinger", self.space)
+        objective = partial(comparison.objective, "hellinger")
         tolerance = ROUGH_TOLERANCE * (FEWER if self.noisy else 1)
-        found = [descend(objective, y, tolerance, self.noisy) for y in self.starts]
+        search = partial(descend, tolerance=tolerance, noisy=self.noisy)
+        found = [
+            minimise_under(self.ceilings, objective, search, self.space, y) for y in self.starts
+        ]
         found.sort(key=lambda minimum: minimum.value)
         gaps = np.diff(np.nan_to_num([minimum.value for minimum in found]), prepend=-np.inf)
         places = [m.at for m, gap in zip(found, gaps, strict=True) if gap > 5 * ROUGH_TOLERANCE]
@@ -81,12 +87,11 @@ class Search:
     def _minimise(self) -> tuple[Space, Minimum]:
         comparison, tolerance = self._comparison(self.simulations, self.seed), self.tolerance
 
-        def refit(space: Space, y: np.ndarray) -> Minimum:
-            objective = comparison.objective(self.objective, space)
-            if self.method == "simplex":
-                return simplex(objective, y, tolerance * (1 if self.noisy else 100))
-            return descend(objective, y, tolerance, self.noisy)
-
+        search = partial(descend, tolerance=tolerance, noisy=self.noisy)
+        if self.method == "simplex":
+            search = partial(simplex, tolerance=tolerance * (1 if self.noisy else 100))
+        objective = partial(comparison.objective, self.objective)
+        refit = partial(minimise_under, self.ceilings, objective, search)
         places = self.starts if self.method == "simplex" else self._promising()
         places = places if self.given is None else [self.given, *places]
         space, best = self.space, lowest([refit(self.space, y) for y in places], tolerance / 100)
@@ -94,8 +99,6 @@ class Search:
         if self.whole_criteria and np.isfinite(best.value):
             gap = tolerance * ROUGH_TOLERANCE / TOLERANCE
             space, best, searched = make_whole(space, best, refit, gap)
-        if self.method == "gradient" and not self.noisy:
-            best = finish(comparison.objective(self.objective, space), best, tolerance)
         return space, best._replace(converged=best.converged and searched)
 
     def run(self) -> Outcome:

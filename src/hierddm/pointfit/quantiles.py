@@ -20,14 +20,14 @@ from hierddm.pointfit.objectives import OBJECTIVES, make_bins
 from hierddm.pointfit.quantile_data import LEVELS, QuantileData, check_levels
 from hierddm.pointfit.quantile_search import METHODS, MORE, Search
 from hierddm.pointfit.results import QuantileFit, drift_factors, general_notes, with_bounds
-from hierddm.pointfit.space import subject_spaces
+from hierddm.pointfit.space import Equations, subject_spaces
 from hierddm.pointfit.starts import check_count, dispersed_starts
 from hierddm.pointfit.typed_table import read_quantiles
 from hierddm.pointfit.values import Values, complete_coefficients, equations
 
 type Data = Trials | QuantileData | pd.DataFrame | str | os.PathLike[str]
 
-SIMULATIONS = 50_000
+SIMULATIONS, MOST_COUNTS = 50_000, 60
 
 
 def quantile_design(spec: Spec, data: QuantileData) -> Design:
@@ -110,6 +110,7 @@ def fit_quantiles(
     starts: int | None = None,
     start: Values | None = None,
     hold: Values | None = None,
+    ceilings: Values | None = None,
     whole_criteria: bool = False,
     simulations: int = SIMULATIONS,
     seed: int = 0,
@@ -130,6 +131,7 @@ def fit_quantiles(
         starts: How many searches to run: by default 4, or 1 for SIMPLEX.
         start: Values for the first search, as {"t": 0.4, "a": {"speed": 0.8}} or a fit's table.
         hold: Values to keep fixed in some cells only, in the same form.
+        ceilings: Upper limits, in the same form. With whole criteria, a is at most 60 by default.
         whole_criteria: Make both criteria of the Poisson counter whole numbers.
         simulations: Trials a cell, for a family that has only a simulator.
         seed: For the starts and the simulations. Any executor gives the same result.
@@ -162,6 +164,9 @@ def fit_quantiles(
 
     design = quantile_design(spec, data)
     guess, held = equations(design, start), equations(design, hold, exact=True)
+    if ceilings is None and whole_criteria and "a" in design.predictors:
+        ceilings = {"a": MOST_COUNTS}
+    tops = equations(design, ceilings)
     if method == "none" and start is not None:
         complete_coefficients(design, start)
     searches, owned = [], []
@@ -177,9 +182,10 @@ def fit_quantiles(
             )
         places = dispersed_starts(space, np.nanmin(own.rt), starts, seed)
         given = None if start is None else space.moved(places.pop(0), guess)
+        own_tops = Equations(*(part[space.determines(tops.weights)] for part in tops))
         searches.append(Search(
-            spec.process, design.longest, own, cell, space, given, places, objective, method,
-            whole_criteria, simulations, seed,
+            spec.process, design.longest, own, cell, space, own_tops, given, places, objective,
+            method, whole_criteria, simulations, seed,
         ))  # fmt: skip
         owned.append(rows)
     outcomes = run_all(Search.run, searches, executor)
@@ -189,7 +195,7 @@ def fit_quantiles(
     for search, rows, outcome in zip(searches, owned, outcomes, strict=True):
         probability[rows], rt[rows] = outcome.probability, outcome.rt
         solutions.append(Solution(search.space, search.space.locate(outcome.x)))
-    table = estimate_table(design, solutions, by_subject)
+    table = estimate_table(design, solutions, by_subject, tops)
     statistics = pd.DataFrame([{**o.statistics, "converged": o.converged} for o in outcomes])
     if by_subject:
         statistics.insert(0, "subject", design.subjects)

@@ -149,6 +149,6 @@ def read_quantiles(
     levels, limits = check_levels(columns), parse_range(rt_range)
     data = QuantileData(conditions, trials, probability / total, rt, levels, labels, coding, limits)
     low, high = data.window()
-    outside = ((rt < low) | (rt > high[:, None, None])).any(axis=2)
-    _refuse(table, outside[number, side], "a quantile lies outside rt_range or after the deadline")
+    outside = (rt < low) | (rt > high[:, None, None])
+    _refuse(table, outside[number, side].any(axis=1), "a quantile is outside rt_range or deadline")
     return data

@@ -1,6 +1,7 @@
 """The figures of the reproduction. Each draws tables that are written beside it."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 
 from hierddm.plots.style import FAINT, GREY, INK, look, panels, styled
 
-OPEN_MARKER = {"marker": "s", "ls": "none", "color": INK, "mfc": "white"}
+OPEN_MARKER: dict[str, Any] = {"marker": "s", "ls": "none", "color": INK, "mfc": "white"}
 
 
 @styled

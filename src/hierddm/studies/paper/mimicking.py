@@ -11,6 +11,10 @@ from hierddm.studies.paper import figures
 from hierddm.studies.paper.part import Part, stacked
 from hierddm.studies.paper.published import Published, paper_tables, published_fits
 
+HEADROOM = 2
+"""One counter mimics another ever better with more and smaller counts, so the sum of its criteria
+may grow only to this many times the published one."""
+
 
 def _without_window(published: Published) -> Published:
     """As in the paper. The accumulator then needs the random clock, or its quantiles would jump."""
@@ -22,6 +26,7 @@ def _fit(pair: tuple[Published, Published]) -> QuantileFit:
     """The search starts from the fitted model's own published values."""
     source, fitted = map(_without_window, pair)
     options = fitted.options | {"start": fitted.values, "starts": 1, "executor": Serial()}
+    options["ceilings"] = {"a": HEADROOM * max(fitted.values["a"].values())}
     return mimic(source.predict(), fitted.spec, **options)
 
 
