@@ -200,7 +200,8 @@ class Run:
 
     def options(self, replicates, name="", **sampling):
         args = self.args
-        self.sampling = SAMPLING | sampling | ({"draws": args.draws} if args.draws else {})
+        asked = {key: value for key in ("draws", "tune") if (value := getattr(args, key))}
+        self.sampling = SAMPLING | sampling | asked
         return self.sampling | {
             "replicates": args.replicates or replicates,
             "checkpoint": args.work / args.part / name,
@@ -250,6 +251,7 @@ def main():
     parser.add_argument("part", choices=[*PARTS, "docs"])
     parser.add_argument("--replicates", type=int, help="in place of the part's own number")
     parser.add_argument("--draws", type=int, help="likewise, for each chain")
+    parser.add_argument("--tune", type=int, help="likewise, for each chain's warm-up")
     parser.add_argument("--cores", type=int, help="fits that run at once (default: all cores)")
     parser.add_argument("--work", type=Path, default=ROOT / "out/validation", help="replicates")
     parser.add_argument("--results", type=Path, default=ROOT / "docs/validation")

@@ -255,9 +255,9 @@ def power(
     """
     if not isinstance(contrast, tuple | list) or len(contrast) != len(Contrast._fields):
         raise InputError('Write contrast as ("v", {"task": "easy"}, {"task": "hard"}).')
-    measure, whole = Contrast(*contrast), _scenario(source, design, truth)
+    asked, whole = Contrast(*contrast), _scenario(source, design, truth)
     example = whole.simulate(np.random.default_rng(0))
-    measure.values(example.bound, example.values)
+    asked.values(example.bound, example.values)
     counts = (dict.fromkeys(n if isinstance(n, Iterable) else [n]) for n in (subjects, trials))
     jobs = []
     for people, each in product(*counts):
@@ -265,10 +265,16 @@ def power(
         scenario = replace(_scenario(source, layout, truth), spec=whole.spec)
         labels = {"subjects": int(people), "trials": int(each)}
         jobs += [
-            Job(labels | {"replicate": k}, (*labels.values(), k), scenario, whole.spec, measure)
+            Job(
+                labels | {"replicate": k},
+                (*labels.values(), k),
+                scenario,
+                whole.spec,
+                asked.measure,
+            )
             for k in _numbered(replicates)
         ]
     if not jobs:
         raise InputError("subjects and trials each need at least one number.")
-    identity = whole.identity() | {"kind of study": "power", "contrast": measure}
+    identity = whole.identity() | {"kind of study": "power", "contrast": asked}
     return Power(_run(jobs, identity, options))

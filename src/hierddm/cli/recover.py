@@ -71,9 +71,10 @@ def _study(args: argparse.Namespace, source: Source, options: dict[str, Any]) ->
             raise InputError(
                 "--power needs --subjects and --trials, each with one or more numbers."
             )
-        contrast = (args.power[0], *(_selection(side, source) for side in args.power[1:]))
+        first, second = (_selection(side, source) for side in args.power[1:])
         sizes = {"subjects": args.subjects, "trials": args.trials}
-        return studies.power(*source[:3], contrast=contrast, **sizes, **options)
+        options = options | sizes | {"contrast": (args.power[0], first, second)}
+        return studies.power(source.source, source.design, source.truth, **options)
     (subjects, *more_subjects), (trials, *more_trials) = (
         args.subjects or [None],
         args.trials or [None],

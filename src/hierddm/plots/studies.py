@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -56,7 +57,7 @@ def plot_calibration(curves: pd.DataFrame, level: str | None = None, ax: Target 
     chosen = curves if level is None else _at_level(curves, level)
     parts = chosen.groupby("level" if level is None else "quantity", sort=False)
     figure, axes = panels(len(parts), ax, size=(2.6, 2.1))
-    entries = []
+    entries: list[tuple[str, Artist]] = []
     for here, (name, rows) in zip(axes, parts, strict=True):
         lines = [line for _, line in rows.groupby(["quantity", "unit"], sort=False)]
         share = lines[0]["share"]

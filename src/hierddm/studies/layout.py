@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice, product
+from math import prod
 from numbers import Integral, Real
 from typing import Any
 
@@ -38,7 +39,7 @@ def _crossed(name: str, factors: Factors | None) -> pd.DataFrame:
         isinstance(levels, list | tuple) and levels for levels in factors.values()
     ):
         raise InputError(f'{name} must list levels, as in {{"condition": ["speed", "accuracy"]}}.')
-    check_limit(np.prod([float(len(x)) for x in factors.values()]), MAX_ROWS, "cells")
+    check_limit(prod(map(len, factors.values())), MAX_ROWS, "cells")
     return pd.DataFrame(list(product(*factors.values())), columns=list(factors))
 
 

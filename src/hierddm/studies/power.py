@@ -22,7 +22,7 @@ class Contrast(NamedTuple):
     def values(self, model: BoundModel, draws: Draws) -> np.ndarray:
         return contrast_draws(model.design, draws.pooled.x, *self)
 
-    def __call__(self, simulation: Simulation, model: BoundModel, draws: Draws) -> pd.DataFrame:
+    def measure(self, simulation: Simulation, model: BoundModel, draws: Draws) -> pd.DataFrame:
         labels = pd.DataFrame({"truth": self.values(simulation.bound, simulation.values)})
         values = by_chain(draws, self.values(model, draws)[:, None])
         table = with_intervals(Quantities(labels, values))
