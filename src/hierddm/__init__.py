@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hierddm import datasets as datasets
     from hierddm.api.comparing import compare as compare
+    from hierddm.api.comparison_plots import comparison_report as comparison_report
+    from hierddm.api.comparison_plots import plot_comparison as plot_comparison
+    from hierddm.api.comparison_plots import plot_qpfs as plot_qpfs
     from hierddm.api.distributions import OU as OU
     from hierddm.api.distributions import Accumulator as Accumulator
     from hierddm.api.distributions import PoissonCounter as PoissonCounter
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `hierddm --help` and a lone density start quickly.
 _HOMES = {
     "api.comparing": ["compare"],
+    "api.comparison_plots": ["plot_comparison", "plot_qpfs", "comparison_report"],
     "api.distributions": ["Wiener", "OU", "Accumulator", "PoissonCounter"],
     "api.fit": ["Fit", "load"],
     "api.model": ["Model"],

@@ -10,13 +10,14 @@ from matplotlib.lines import Line2D
 
 from hierddm.errors import InputError
 from hierddm.plots import style
-from hierddm.plots.style import Look, Target, look, plain, split, styled
+from hierddm.plots.style import Look, Target, data_marker, look, plain, split, styled
 
 NEEDED = (
     "response", "quantile",
     "observed_probability", "observed_rt", "predicted_probability", "predicted_rt",
 )  # fmt: skip
 INTERVALS = ("probability_lower", "probability_upper", "rt_lower", "rt_upper")
+NOT_FACTORS = (*NEEDED, *INTERVALS, "responses", "sparse")
 USUAL = 0.6
 """A response with this probability is the usual one in its condition."""
 
@@ -25,11 +26,6 @@ def _both_are_usual(table: pd.DataFrame) -> bool:
     """Whether the two responses' functions would lie on top of each other."""
     probability = table["observed_probability"].fillna(table["predicted_probability"])
     return table.loc[probability > USUAL, "response"].nunique() > 1
-
-
-def _marker(pen: Look, marker: str, filled: bool) -> dict[str, Any]:
-    face = pen.colour if filled else "white"
-    return {"marker": marker, "color": pen.colour, "mfc": face, "ls": "none"}
 
 
 def _draw_prediction(ax: Axes, rows: pd.DataFrame, pen: Look, name_lines: bool) -> None:
@@ -53,12 +49,19 @@ def _draw_prediction(ax: Axes, rows: pd.DataFrame, pen: Look, name_lines: bool) 
                         fontsize=7, color=style.GREY)  # fmt: skip
 
 
-def _key(table: pd.DataFrame, markers: dict[str, str]) -> Iterator[tuple[str, Line2D]]:
+def _markers(table: pd.DataFrame) -> dict[str, str]:
+    """A shape for each condition along the lines, if there are few."""
+    names = [name for name, _ in split(table, table.attrs.get("lines", []), named=False)]
+    few = 1 < len(names) <= len(style.MARKERS)
+    return dict(zip(names, style.MARKERS, strict=False)) if few else {}
+
+
+def qpf_key(table: pd.DataFrame) -> Iterator[tuple[str, Line2D]]:
     if table["observed_rt"].notna().any():
         for number, response in enumerate(table["response"].unique()):
-            shape = _marker(look(number), "o", number == 0)
+            shape = data_marker(look(number), "o", number == 0)
             yield f"data: {plain(response)}", Line2D([], [], **shape)
-        for label, marker in markers.items():
+        for label, marker in _markers(table).items():
             yield label, Line2D([], [], marker=marker, color=style.INK, mfc=style.FAINT, ls="none")
     if table["predicted_rt"].notna().any():
         yield "model", Line2D([], [], color=style.GREY, marker=".", ms=3)
@@ -72,7 +75,7 @@ def qpf_panels(
     """The title and rows of each panel."""
     if absent := [name for name in NEEDED if name not in table]:
         raise InputError(f"A QPF table needs the columns {absent}. fit.qpf() makes one.")
-    factors = table.attrs.get("factors", [c for c in table if c not in (*NEEDED, *INTERVALS)])
+    factors = [name for name in table if name not in NOT_FACTORS]
     others = [name for name in factors if name not in table.attrs.get("lines", ())]
     apart = _both_are_usual(table) if by_response is None else by_response
     return split(table, others + ["response"] * apart)
@@ -103,25 +106,22 @@ def draw_qpf(
     figure, axes = style.panels(len(parts), ax, 2 if apart and len(parts) < 8 else None)
     overlaid = len(set(axes)) < len(parts)
     lines, responses = table.attrs.get("lines", []), list(table["response"].unique())
-    names = [name for name, _ in split(table, lines, named=False)]
-    few = 1 < len(names) <= len(style.MARKERS) and not overlaid
-    markers = dict(zip(names, style.MARKERS, strict=False)) if few else {}
-    entries = [] if overlaid else list(_key(table, markers))
+    markers, entries = ({}, []) if overlaid else (_markers(table), list(qpf_key(table)))
     for number, (panel, (name, rows)) in enumerate(zip(axes, parts, strict=True)):
         pen = look(number if overlaid else 0)
         _draw_prediction(panel, rows, pen, name_lines=not overlaid)
         for level, cell in split(rows, lines, named=False):
             for response, own in cell.groupby("response", observed=True):
                 which = responses.index(response)
-                shape = _marker(pen if overlaid else look(which), markers.get(level, pen.marker),
-                                which == 0)  # fmt: skip
+                ink = pen if overlaid else look(which)
+                shape = data_marker(ink, markers.get(level, pen.marker), filled=which == 0)
                 panel.plot(own["observed_probability"], own["observed_rt"], zorder=3, **shape)
         if overlaid:
-            key = Line2D([], [], color=pen.colour, marker=pen.marker, ls=pen.dashes)
-            entries.append((name, key))
+            entries.append((name, style.key_line(pen)))
         heading = [plain(title)] if title and ax is not None else []
         panel.set_title("\n".join(heading + [name] * bool(name and not overlaid)))
         panel.set_xlim(-0.04, 1.04)
+        style.note_sparse(panel, rows[rows["quantile"] == rows["quantile"].iloc[0]], overlaid)
     style.label_axes(axes, "Response probability", "RT quantile (s)")
     if title and ax is None:
         figure.suptitle(plain(title))

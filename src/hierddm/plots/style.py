@@ -7,15 +7,17 @@ import io
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from hierddm.data.files import replacing
+from hierddm.data.messages import plural
 from hierddm.errors import InputError
 
 type Target = Axes | Sequence[Axes] | np.ndarray | None
@@ -26,7 +28,7 @@ INK, GREY, FAINT = "#1a1a1a", "#6b6b6b", "#d4d4d4"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#1a1a1a", "#cc79a7", "#e69f00", "#56b4e9")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*")
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
-MOST_PANELS, MOST_LEGEND_ENTRIES, LONGEST_LABEL = 48, 14, 70
+MOST_PANELS, MOST_LEGEND_ENTRIES, LONGEST_LABEL = 48, 16, 70
 RC: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -75,6 +77,15 @@ def look(number: int) -> Look:
     return Look(*(choices[number % len(choices)] for choices in (COLOURS, MARKERS, DASHES)))  # type: ignore[arg-type]
 
 
+def data_marker(pen: Look, marker: str | None = None, filled: bool = True) -> dict[str, Any]:
+    face = pen.colour if filled else "white"
+    return {"marker": marker or pen.marker, "color": pen.colour, "mfc": face, "ls": "none"}
+
+
+def key_line(pen: Look) -> Line2D:
+    return Line2D([], [], color=pen.colour, marker=pen.marker, ls=pen.dashes)
+
+
 def styled[**P, R](draw: Callable[P, R]) -> Callable[P, R]:
     @wraps(draw)
     def within_style(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -116,6 +127,7 @@ def panels(
     columns: int | None = None,
     size: tuple[float, float] = (3.2, 2.9),
     share: bool = True,
+    limited: bool = True,
 ) -> tuple[Figure, list[Axes]]:
     """`count` Axes. If the user gives one, it is repeated, so that the panels overlay."""
     if ax is not None:
@@ -123,7 +135,7 @@ def panels(
         if len(given) not in (1, count):
             raise InputError(f"This plot has {count} panels: give one ax, or {count} of them.")
         return given[0].get_figure(root=True), given * (count // len(given))
-    if count > MOST_PANELS:
+    if limited and count > MOST_PANELS:
         raise InputError(
             f"This plot would have {count} panels, and the limit is {MOST_PANELS}. Name fewer "
             "columns in by=, or draw a part of its table."
@@ -139,6 +151,13 @@ def panels(
     return figure, axes[:count]
 
 
+def note_sparse(ax: Axes, cells: pd.DataFrame, overlaid: bool) -> None:
+    """Say so if any of the cells, a row each, has too few responses to be drawn."""
+    if "sparse" in cells and (count := int(cells["sparse"].sum())):
+        text = "sparse cells omitted" if overlaid else f"{plural(count, 'sparse cell')} omitted"
+        ax.text(0.5, 0.99, text, transform=ax.transAxes, ha="center", va="top", size=7, color=GREY)
+
+
 def label_axes(axes: Sequence[Axes], x: str, y: str) -> None:
     """Label those that show their tick labels."""
     for ax in axes:
@@ -151,9 +170,15 @@ def label_axes(axes: Sequence[Axes], x: str, y: str) -> None:
 def add_legend(axes: Sequence[Axes], entries: Iterable[tuple[str, Any]], own: bool) -> None:
     """Beside the panels of our own figure, or inside the user's last Axes."""
     unique = dict(entries)
+    if len(unique) > MOST_LEGEND_ENTRIES:
+        more = f"and {len(unique) - MOST_LEGEND_ENTRIES + 1:,} more"
+        unique = dict([*unique.items()][: MOST_LEGEND_ENTRIES - 1]) | {more: Line2D([], [], ls="")}
     handles, labels = list(unique.values()), list(unique)
     if own and unique:
-        axes[0].figure.legend(handles, labels, loc="outside right center")
+        figure = cast(Figure, axes[0].figure)
+        figure.legend(handles, labels, loc="outside right center")
+        longest = max(len(line) for label in labels for line in label.split("\n"))
+        figure.set_figwidth(figure.get_figwidth() + max(0.065 * longest - 0.4, 0.0))
     elif unique:
         axes[-1].legend(handles, labels)
 

@@ -1,0 +1,1 @@
+"""The data beside what the posterior predicts, as tables."""
