@@ -15,8 +15,15 @@ from hierddm.families.accumulator.convolutions import (
     TABLE_SIZE,
     tabulate,
 )
-from hierddm.families.accumulator.counters import ENTRY, PLACE_SIZE, fill_counter, locate
+from hierddm.families.accumulator.counters import ENTRY, PANEL, PLACE_SIZE, fill_counter, locate
 from hierddm.families.accumulator.criteria import MOST_POINTS, NORMAL, RULE_SIZE, fill_rule
+from hierddm.families.accumulator.late import (
+    LEAST_KAPPA,
+    SPECTRUM_SIZE,
+    early_steps,
+    fill_spectrum,
+    write_late_masses,
+)
 from hierddm.families.accumulator.steps import (
     BLOCK_SIZE,
     BY_KAPPA,
@@ -34,7 +41,18 @@ from hierddm.families.accumulator.steps import (
 from hierddm.families.contract import MASSES
 from hierddm.numerics.compiling import inline, native, routine
 from hierddm.numerics.elementary import exp
-from hierddm.numerics.lanes import WIDTH, Lanes, lane, load, maximum, pack, splat, store, total
+from hierddm.numerics.lanes import (
+    WIDTH,
+    Lanes,
+    lane,
+    largest,
+    load,
+    maximum,
+    pack,
+    splat,
+    store,
+    total,
+)
 
 V, A, Z, SV, KAPPA, STEP, SHAPE, PARAMETERS = range(8)
 # exp(mu x) is scaled to stay under exp(HEADROOM), which leaves room for mu x up to MOST_TILT.
@@ -48,14 +66,15 @@ HERMITE_NODES, HERMITE_WEIGHTS = np.polynomial.hermite_e.hermegauss(WIDTH)
 HERMITE_WEIGHTS /= HERMITE_WEIGHTS.sum()
 
 # `work`: theta, what follows from all of it but v, each kept block's steps, and then the arrays.
-POINTS, LARGEST, TYPICAL_STEPS, LAST_STEP, OPENED, SOLVED = range(PARAMETERS, PARAMETERS + 6)
+POINTS, LARGEST, TYPICAL_STEPS, LAST_STEP, OPENED, LATE, SOLVED = range(PARAMETERS, PARAMETERS + 7)
 BLOCKS = 32
 (
     FIRST_MU, RULE, LOWER_PLACES, UPPER_PLACES, WEIGHTED,
-    SUMS, LOWER, UPPER, TABLE, KEPT, WORK_SIZE,
+    SPECTRUM, SUMS, LOWER, UPPER, TABLE, KEPT, WORK_SIZE,
 ) = np.cumsum([
     64, BLOCKS, RULE_SIZE, *[MOST_POINTS * PLACE_SIZE] * 2, 4 * WIDTH * MOST_POINTS,
-    LINE * SUM_SIZE, *[LINE * MOST_POINTS * ENTRY] * 2, TABLE_SIZE, BLOCKS * BLOCK_SIZE,
+    SPECTRUM_SIZE, LINE * SUM_SIZE, *[LINE * MOST_POINTS * ENTRY] * 2, TABLE_SIZE,
+    BLOCKS * BLOCK_SIZE,
 ]).tolist()  # fmt: skip
 
 type Weights = tuple[Lanes, Lanes, Lanes]
@@ -99,6 +118,50 @@ def _prepare(theta: np.ndarray, criteria: int, work: np.ndarray) -> None:
         care = min(1.0 + (log_weight + 4.0) / 13.0, 1.0)
         typical = max(typical, care * _steps_to_finish(a + 2.0 * added, 0.3))
     work[POINTS], work[TYPICAL_STEPS], work[LAST_STEP] = points, typical, last
+    work[LATE] = criteria == rules.EXPONENTIAL and kappa >= LEAST_KAPPA
+    if work[LATE]:
+        fill_spectrum(work[SPECTRUM:], a, z, kappa)
+
+
+@inline
+def _within_reach(work: np.ndarray, mu: Lanes, steps: float) -> tuple[int, int]:
+    """How many of the rule's points a counter can reach in `steps`, and the panels they need."""
+    fastest = largest(abs(mu))
+    reach = steps * (fastest + 0.4 / (1.0 + fastest)) + 5.5 * math.sqrt(steps)
+    panels = 0
+    for point in range(int(work[POINTS])):
+        at = point * PLACE_SIZE + PANEL
+        lower, upper = work[LOWER_PLACES + at], work[UPPER_PLACES + at]
+        if min(lower, upper) > reach:
+            return point, panels
+        panels = int(max(lower, upper)) + 1
+    return int(work[POINTS]), panels
+
+
+@routine
+def _solve_counters(
+    work: np.ndarray, block: np.ndarray, mu: Lanes, known: int, steps: int, kinds: int,
+    extent: tuple[int, int],
+) -> None:  # fmt: skip
+    """The masses at steps known + 1 to `steps`, from the two counters."""
+    (points, panels), gradient = extent, kinds > 1
+    table, sums, lower, upper = work[TABLE:], work[SUMS:], work[LOWER:], work[UPPER:]
+    tabulate(table, int(work[OPENED]), panels, steps)
+    work[OPENED] = max(work[OPENED], panels)
+    shift = splat(0.0)
+    for entries, places, tilt in (lower, LOWER_PLACES, -mu), (upper, UPPER_PLACES, mu):
+        own_shift = maximum(tilt * panels - HEADROOM, 0.0)
+        fill_counter(entries, sums, table, work[places:], points, steps, tilt, own_shift, gradient)
+        shift += own_shift
+    rule = work[RULE:]
+    for weights, span in (
+        (rules.WEIGHT, (CHANCE, min(kinds, BY_SHAPE))),
+        (rules.BY_SHAPE, (BY_SHAPE, kinds)),
+    ):
+        if span[1] > span[0]:
+            sum_splits(sums, work[WEIGHTED:], upper, lower, rule[rules.XI :], rule[weights:],
+                       points, known, steps, span[1] - span[0] > 1)  # fmt: skip
+            write_masses(block, sums, span, known, steps, mu, shift)
 
 
 @routine
@@ -109,24 +172,13 @@ def _solve(work: np.ndarray, slot: int, mu: Lanes, steps: int, kinds: int) -> No
         known = 0
     if known >= steps:
         return
-    points, panels, gradient = int(work[POINTS]), int(work[LARGEST]) + 1, kinds > 1
-    table, sums, lower, upper = work[TABLE:], work[SUMS:], work[LOWER:], work[UPPER:]
-    tabulate(table, int(work[OPENED]), panels, steps)
-    work[OPENED] = max(work[OPENED], panels)
-    shift = splat(0.0)
-    for entries, places, tilt in (lower, LOWER_PLACES, -mu), (upper, UPPER_PLACES, mu):
-        own_shift = maximum(tilt * panels - HEADROOM, 0.0)
-        fill_counter(entries, sums, table, work[places:], points, steps, tilt, own_shift, gradient)
-        shift += own_shift
-    block, rule = work[KEPT + slot * BLOCK_SIZE :], work[RULE:]
-    for weights, span in (
-        (rules.WEIGHT, (CHANCE, min(kinds, BY_SHAPE))),
-        (rules.BY_SHAPE, (BY_SHAPE, kinds)),
-    ):
-        if span[1] > span[0]:
-            sum_splits(sums, work[WEIGHTED:], upper, lower, rule[rules.XI :], rule[weights:],
-                       points, known, steps, span[1] - span[0] > 1)  # fmt: skip
-            write_masses(block, sums, span, known, steps, mu, shift)
+    block = work[KEPT + slot * BLOCK_SIZE :]
+    early = int(min(early_steps(work[SPECTRUM:], mu), MOST_SAMPLES)) if work[LATE] else MOST_SAMPLES
+    if known < early:
+        extent = _within_reach(work, mu, early)
+        _solve_counters(work, block, mu, known, min(early, steps), kinds, extent)
+    if steps > early:
+        write_late_masses(block, work[SPECTRUM:], max(known, early), steps, mu, kinds > 1)
     work[SOLVED + slot], work[FIRST_MU + slot] = steps, lane(mu, 0)
 
 

@@ -96,7 +96,8 @@ def sum_splits(
 
 
 @inline
-def _positive(mu: Lanes) -> Lanes:
+def positive(mu: Lanes) -> Lanes:
+    """The chance that a sample is positive."""
     y = mu * -(0.5**0.5)
     tails = (
         math.erfc(lane(y, 0)),
@@ -113,7 +114,7 @@ def write_masses(
     shift: Lanes,
 ) -> None:  # fmt: skip
     """Turn `sums` into the masses at steps first + 1 to last, of the kinds in a range."""
-    shares = _positive(-mu), _positive(mu)
+    shares = positive(-mu), positive(mu)
     after = exp(shift - (0.5 * first) * mu * mu) * (1.0 / max(first, 1))
     for n in range(first, last):
         before, after = after, exp(shift - (0.5 * (n + 1)) * mu * mu) * (1.0 / (n + 1))
