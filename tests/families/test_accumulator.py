@@ -20,6 +20,7 @@ TYPICAL = {
     "t": 0.3,
     "st": 0.12,
 }
+FITTED = {"v": 0.4, "a": 7.8, "z": 0.5, "sv": 0.13, "kappa": 5.4, "step": 0.021}
 
 
 def row(process, **changes):
@@ -95,8 +96,25 @@ def test_kappa_is_the_mean_of_an_amount_added_to_both_criteria(criteria, kappa, 
     np.testing.assert_allclose(found, expected, 2e-5, 1e-8)
 
 
+@pytest.mark.parametrize("z", [0.15, 0.48, 0.5, 0.7])
+@pytest.mark.parametrize(
+    ("v", "a", "kappa"), [(0.9, 7.8, 5.4), (-0.2, 7.8, 5.4), (0.4, 2, 2.7), (-3, 4, 1), (1, 9, 0.3)]
+)
+def test_late_steps_are_an_average_over_fixed_criteria(v, a, z, kappa):
+    """The first three are as fitted to real data. Fixed criteria never take the Fourier route."""
+    root, weights = special.roots_legendre(100)
+    root = 2.3 * (root + 1)
+    added, weights = kappa * root**2, 2.3 * weights * 2 * root * np.exp(-(root**2))
+    total = a + 2 * added
+    fixed = step_masses("exponential", 140, v=v, a=total, z=(a * z + added) / total, kappa=0, sv=0)
+    found = step_masses("exponential", 140, v=v, a=a, z=z, kappa=kappa, sv=0)[0]
+    np.testing.assert_allclose(found, weights @ fixed, 1e-5, 2e-9)
+
+
 @pytest.mark.parametrize("criteria", CRITERIA)
-@pytest.mark.parametrize("changes", [{}, {"sv": 0}, {"kappa": 0}, {"sv": 0.025, "st": 0.03}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"sv": 0}, {"kappa": 0}, {"sv": 0.025, "st": 0.03}, FITTED, FITTED | {"z": 0.6}]
+)
 def test_gradient_matches_differences(criteria, changes):
     process = Process("accumulator", {"criteria": criteria})
     theta = row(process, **changes, contaminants=0.01)

@@ -6,7 +6,8 @@ The priors span that paper's estimates from three experiments.
 from collections.abc import Mapping
 from typing import Any
 
-from hierddm.families.accumulator.masses import WORK_SIZE, masses
+from hierddm.families.accumulator.blocks import WORK_SIZE
+from hierddm.families.accumulator.masses import masses
 from hierddm.families.accumulator.simulator import simulate
 from hierddm.families.contract import Family, Lattice, Parameter, Prior
 

@@ -17,7 +17,8 @@ from hierddm.numerics.lanes import WIDTH, Lanes, load, splat, store
 # An entry holds the chance and its slope in the criterion. Those of one i lie together.
 ENTRY = 2 * WIDTH
 # A place holds a criterion's panel, and the weights of its nodes for the chance and the slope.
-INTEGRAL, VALUE, PANEL, PLACE_SIZE = 0, ORDER, 2 * ORDER, 2 * ORDER + WIDTH
+# EDGE marks the point at which a criterion passes zero, where the chance of no samples jumps to 1.
+INTEGRAL, VALUE, PANEL, EDGE, PLACE_SIZE = 0, ORDER, 2 * ORDER, 2 * ORDER + 1, 2 * ORDER + WIDTH
 WHOLE_PANEL = 0.5 * WEIGHTS[ORDER, :ORDER]
 
 
@@ -43,7 +44,15 @@ def locate(places: np.ndarray, point: int, criterion: float) -> None:
         for power in range(ORDER, -1, -1):
             weight = weight * u + load(WEIGHT_POLYNOMIALS, (power, r))
         store(places, point * PLACE_SIZE + r, weight)
-    places[point * PLACE_SIZE + PANEL] = panel
+    places[point * PLACE_SIZE + PANEL], places[point * PLACE_SIZE + EDGE] = panel, 0.0
+
+
+@inline
+def mark_edge(places: np.ndarray) -> None:
+    """Make the first point stand for the jump at a criterion of zero: a slope and no chance."""
+    for r in range(0, PLACE_SIZE, WIDTH):
+        store(places, r, 0.0)
+    places[EDGE] = 1.0
 
 
 @inline
@@ -92,8 +101,8 @@ def fill_counter(
             panel += 1
             size = exp(mu * panel - shift)
         at = point * ENTRY
-        store(entries, at, empty)
-        store(entries, at + WIDTH, 0.0)
+        store(entries, at, empty * (1.0 - place[EDGE]))
+        store(entries, at + WIDTH, empty * place[EDGE])
         w = _scaled(tilts, size, place[INTEGRAL:])
         for i in range(1, samples + 1):
             store(entries, at + i * stride, load(below, i * WIDTH) + _dot(w, table, panel, i))

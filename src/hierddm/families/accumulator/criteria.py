@@ -135,3 +135,19 @@ def fill_rule(rule: np.ndarray, criteria: int, kappa: float, shape: float, small
             rule[WEIGHT + j] /= mass
             rule[BY_SHAPE + j] = rule[WEIGHT + j] * (rule[BY_SHAPE + j] - score / mass)
     return count
+
+
+@routine
+def fill_excess_rule(rule: np.ndarray, kappa: float, smaller: float) -> int:
+    """A rule that takes away an exponential density's continuation below zero.
+
+    That runs down to where the smaller criterion vanishes. The first point is that limit, which
+    moves with the parameters and so counts in the slopes.
+    """
+    low = -smaller / kappa
+    rule[XI], rule[WEIGHT] = low, math.exp(-low) / kappa
+    least = 5.0 - low + 0.7 * smaller
+    count = _cover(rule, 1, _law(EXPONENTIAL, 1.0), (low, 0.0), kappa, smaller + 1.0, least)
+    for j in range(count):
+        rule[WEIGHT + j] *= -1.0
+    return count

@@ -6,12 +6,16 @@ criterion less the lower. The second factor is a Fourier integral. On the path t
 walk's drift, each step multiplies its integrand by exp(-mu^2 / 2) psi(x), where psi is real and the
 same for every mu. The midpoint rule takes the integral, and the error that the two poles cause is
 known: a geometric series for each response.
+
+Before a base criterion is passed that expression exceeds 1, as if the added amount could be
+negative. The caller takes the excess away, or uses the counters until there is none.
 """
 
 import math
 
 import numpy as np
 
+from hierddm.families.accumulator.convolutions import MOST_SAMPLES
 from hierddm.families.accumulator.steps import (
     BY_KAPPA,
     BY_LOWER,
@@ -30,7 +34,7 @@ from hierddm.numerics.mills import mills
 # With a smaller kappa there are hardly any late steps.
 LEAST_KAPPA = 0.15
 # Terms under exp(-DEPTH) are left out, and none may be over exp(GROWTH), since they cancel.
-FREQUENCIES, DEPTH, GROWTH = 48, 21.0, 2.0
+FREQUENCIES, DEPTH, GROWTH = 48, 23.0, 2.0
 PEAK = 1.0 / math.sqrt(2.0 * math.pi)
 
 # A spectrum holds what a group of cells shares. For each frequency x: the last step that it
@@ -87,14 +91,16 @@ def fill_spectrum(spectrum: np.ndarray, a: float, z: float, kappa: float) -> Non
 
 
 @inline
-def early_steps(spectrum: np.ndarray, mu: Lanes) -> float:
-    """How many steps come before the late ones, at these values of mu."""
+def early_steps(spectrum: np.ndarray, mu: Lanes) -> tuple[int, int]:
+    """The steps before the integral is accurate, and before a base criterion has been passed."""
     c, a, lead, drift = spectrum[C], spectrum[A], mu * spectrum[D], 0.5 * mu * mu
     # Chernoff's bound on the weight of the paths that have passed neither base criterion.
     tilt = maximum(abs(mu), max(7.0 / math.sqrt(a), c))
-    passed = (19.0 + log(c / tilt) + tilt * a + lead) / (drift + _decay(tilt))
+    log_odds = 19.0 + log(c * (1.0 + c * a) / tilt)
+    passed = (log_odds + tilt * a + lead) / (drift + _decay(tilt))
     tame = (c * a + lead - GROWTH) / (drift + spectrum[DECAY])
-    return np.ceil(max(largest(maximum(passed, tame)), spectrum[LIFE + FREQUENCIES - 1]))
+    first = min(max(largest(tame), spectrum[LIFE + FREQUENCIES - 1]), MOST_SAMPLES)
+    return math.ceil(first), math.ceil(min(max(largest(passed), first), MOST_SAMPLES))
 
 
 @inline

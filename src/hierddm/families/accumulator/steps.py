@@ -111,9 +111,9 @@ def positive(mu: Lanes) -> Lanes:
 @routine
 def write_masses(
     block: np.ndarray, sums: np.ndarray, kinds: tuple[int, int], first: int, last: int, mu: Lanes,
-    shift: Lanes,
+    shift: Lanes, add: bool,
 ) -> None:  # fmt: skip
-    """Turn `sums` into the masses at steps first + 1 to last, of the kinds in a range."""
+    """Write or add the masses at steps first + 1 to last, of the kinds in a range, from `sums`."""
     shares = positive(-mu), positive(mu)
     after = exp(shift - (0.5 * first) * mu * mu) * (1.0 / max(first, 1))
     for n in range(first, last):
@@ -125,4 +125,5 @@ def write_masses(
                 staying = load(sums, at + SUM_SIZE + upper * BY_SHAPE * WIDTH) * after
                 mass = shares[upper] * unfinished - staying
                 for number in range(WIDTH):
-                    block[np.uint64(line(upper, kind, number) + n)] = lane(mass, number)
+                    to = np.uint64(line(upper, kind, number) + n)
+                    block[to] = lane(mass, number) + (block[to] if add else 0.0)
