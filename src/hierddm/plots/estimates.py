@@ -23,10 +23,13 @@ def draw_subjects(
     parts = split(subjects, ["parameter"], named=False)
     order = parts[0][1].groupby("subject", observed=True)["mean"].mean().sort_values().index
     named = len(order) <= MOST_NAMED_SUBJECTS
-    size = (2.0 if len(parts) > 1 else 3.6, float(np.clip(1.0 + 0.17 * len(order), 2.2, 7.0)))
-    if len(parts) > 4 and not named:
-        size = (2.0, 3.5)
-    figure, axes = style.panels(len(parts), ax, 4, size, share=False)
+    size = (
+        1.7 if len(parts) > 1 else 3.6,
+        float(np.clip(1.0 + 0.17 * len(order), 2.2, 7.0 if named else 5.0)),
+    )
+    rows_of_panels = -(-len(parts) // 5)
+    columns = -(-len(parts) // rows_of_panels)
+    figure, axes = style.panels(len(parts), ax, columns, size, share=False)
     pens: dict[str, Look] = {"": look(3)}
     for number, (panel, (name, rows)) in enumerate(zip(axes, parts, strict=True)):
         cells = split(rows, factors, named=False)
@@ -40,7 +43,7 @@ def draw_subjects(
             panel.hlines(y, values["lower"], values["upper"], color=pen.colour, lw=0.8, alpha=0.6)
             panel.plot(values["mean"], y, ms=3 if named else 1.5, **style.data_marker(pen))
             panel.axvline(medians.get(cell, np.nan), color=pen.colour, ls=":", lw=0.8, zorder=0)
-        leftmost = number % 4 == 0 or ax is not None
+        leftmost = number % columns == 0 or ax is not None
         panel.set_yticks(range(len(order) * named), [plain(s) * leftmost for s in order if named])
         panel.set(xlabel=name, ylabel="Subject" * leftmost, ylim=(-0.7, len(order) - 0.3))
     entries = [(cell, Line2D([], [], **style.data_marker(p))) for cell, p in pens.items() if cell]
@@ -64,13 +67,15 @@ def draw_priors(table: pd.DataFrame, ax: Target = None) -> Figure:
                     panel.fill_between(x, y, color="#e2e2e2", lw=0, zorder=0)
                 else:
                     panel.plot(x, y, color=pen.colour, ls=pen.dashes, label=f" {cell}")
-        if 1 < len(cells) <= len(style.COLOURS):
-            panel.legend(fontsize=6, handlelength=1.6, labelspacing=0.2, borderaxespad=0)
+        key_rows = (len(cells) + 1) // 2 if 1 < len(cells) <= len(style.COLOURS) else 0
+        if key_rows:
+            tight = {"labelspacing": 0.1, "borderaxespad": 0, "columnspacing": 0.6}
+            panel.legend(loc="upper center", ncols=2, fontsize=6, handletextpad=0.1, **tight)
         # A prior's far tail would leave no room for the posterior.
         shown = rows["distribution"].eq("posterior") | rows["density"].gt(
             0.05 * rows["density"].where(rows["distribution"] == "prior").max()
         )
-        panel.set(xlabel=name, yticks=[], ylim=(0, 1.08))
+        panel.set(xlabel=name, yticks=[], ylim=(0, 1.1 + 0.18 * key_rows))
         panel.set_xlim(rows.loc[shown, "value"].min(), rows.loc[shown, "value"].max())
         panel.xaxis.label.set_size(8)
         panel.spines["left"].set_visible(False)

@@ -62,6 +62,7 @@ def draw_process(table: pd.DataFrame, ax: Target = None) -> Figure:
     if not race:
         _mark_diffusion(panel, p, end)
     panel.set_yticks([y for y in panel.get_yticks() if 0 <= y <= top])
+    panel.set_ylim(bottom=0 if race else min(panel.get_ylim()[0], -0.15 * top))
     cell = ", ".join(plain(f"{name} = {value}") for name, value in table.attrs["cell"].items())
     shown = [name for name in ("v", "z", "decay", "kappa", "step", "rate") if name in p]
     values = ", ".join(f"{name} = {p[name]:.3g}" for name in shown)

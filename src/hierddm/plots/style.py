@@ -111,14 +111,10 @@ def split(
     groups = table.groupby(list(columns), sort=False, dropna=False, observed=True)
     labelled = []
     for key, rows in groups:
-        parts = [
-            plain(f"{name} = {value}" if named else value)
-            for name, value in zip(columns, key, strict=True)
-            if not pd.isna(value)
-        ]
-        long = named and sum(map(len, parts)) > 36
-        labelled.append(((",\n" if long else ", ").join(parts), rows))
-    return labelled
+        known = [pair for pair in zip(columns, key, strict=True) if not pd.isna(pair[1])]
+        labelled.append(([plain(f"{n} = {x}" if named else x) for n, x in known], rows))
+    long = named and any(sum(map(len, parts)) > 36 for parts, _ in labelled)
+    return [((",\n" if long else ", ").join(parts), rows) for parts, rows in labelled]
 
 
 def panels(

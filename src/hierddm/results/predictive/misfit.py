@@ -19,7 +19,7 @@ from hierddm.results.predictive.replicates import Selection
 from hierddm.results.predictive.tables import FEWEST_RESPONSES
 
 FALSE_ALARMS = 0.01
-LEAST_GAP = {"probability": 0.01, "omissions": 0.01, "rt": 0.03}
+LEAST_GAP = {"probability": 0.005, "omissions": 0.005, "rt": 0.03}
 """A smaller difference in shares is not flagged, however many trials make it certain."""
 CHECKED_LEVELS = (0.1, 0.5, 0.9)
 STEPS = len(LEVELS) + 1

@@ -22,6 +22,8 @@ type Line = tuple[str, bool, Any, Any]
 """What it is, the response that it belongs to, its times from the decision's start, its heights."""
 
 TRIALS, POINTS, STEPS, TICK = 200_000, 80, 20_000, 0.001
+OVERSHOOT = 0.5826 * TICK**0.5
+"""Boundaries come in by this much, for the crossings that a walk in ticks misses."""
 
 
 def _diffusion(p: Values, rng: np.random.Generator) -> Iterator[Line]:
@@ -29,9 +31,10 @@ def _diffusion(p: Values, rng: np.random.Generator) -> Iterator[Line]:
     path = [p["a"] * (p["z"] + p["sz"] * (rng.random() - 0.5))]
     for noise in rng.normal(0.0, np.sqrt(TICK), STEPS):
         path.append(path[-1] + (drift - p.get("decay", 0.0) * (path[-1] - path[0])) * TICK + noise)
-        if not 0 < path[-1] < p["a"]:
+        if not OVERSHOOT < path[-1] < p["a"] - OVERSHOOT:
             break
-    yield "path", path[-1] > 0, TICK * np.arange(len(path)), np.clip(path, 0, p["a"])
+    upper = path.pop() > p["a"] / 2
+    yield "path", upper, TICK * np.arange(len(path) + 1), [*path, p["a"] * upper]
 
 
 def _criteria(p: Values) -> dict[bool, float]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from scipy.special import bdtrc
 
 from hierddm.data.messages import join_some, plural
 from hierddm.model.settings import Diagnostics
-from hierddm.results.predictive.misfit import Misfit
+from hierddm.results.predictive.misfit import FALSE_ALARMS, Misfit
 
 PARTS = {0.1: "The fastest {}", 0.5: "The {}", 0.9: "The slowest {}"}
 MOST_NAMED = 8
@@ -77,12 +78,14 @@ class Verdict:
     misses: Where the model misses the group's data, the clearest first.
     badly_fitted: The ids of the people whom it fits badly, the worst first.
     subjects: How many people there are.
+    doubtful: How many of them have a misfit above their own 95% interval.
     """
 
     diagnostics: Diagnostics
     misses: list[str]
     badly_fitted: list[Any]
     subjects: int
+    doubtful: int
 
     @classmethod
     def reach(
@@ -95,7 +98,9 @@ class Verdict:
     ) -> "Verdict":
         people = misfit.subjects.sort_values("z", ascending=False)
         worst = people.loc[people["flagged"], "subject"].tolist()
-        return cls(diagnostics, _sentences(misfit.group, qpf, labels, coding), worst, len(people))
+        doubtful = int((people["observed"] > people["upper"]).sum())
+        misses = _sentences(misfit.group, qpf, labels, coding)
+        return cls(diagnostics, misses, worst, len(people), doubtful)
 
     @property
     def on_group(self) -> str:
@@ -106,7 +111,13 @@ class Verdict:
     @property
     def on_people(self) -> str:
         if not self.badly_fitted:
-            return "No one person's misfit stands out from chance."
+            by_chance = bdtrc(self.doubtful - 1, self.subjects, 0.025) > FALSE_ALARMS
+            if self.doubtful == 0 or by_chance:
+                return "Nobody stands out as badly fitted."
+            return (
+                f"No one person stands out, but {self.doubtful:,} of {self.subjects:,} have a "
+                "misfit above their own 95% interval, which is more than chance gives."
+            )
         return f"It fits {len(self.badly_fitted):,} of {plural(self.subjects, 'subject')} badly:"
 
     @property
