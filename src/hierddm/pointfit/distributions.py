@@ -75,8 +75,8 @@ class Exact:
         for _ in range(NEWTON_STEPS):
             below = Intervals(cell, high=rt, side=upper)
             rows = Rows.build(self.process, len(theta), at._replace(rt=rt), below, self.longest)
-            values = np.exp(rows.evaluate(theta).logp)
             with np.errstate(all="ignore"):
+                values = np.exp(rows.evaluate(theta).logp)
                 step = (target - values[rows.interval_rows]) / values[rows.density_rows]
             if not (np.abs(step) < rt / 2).all():
                 return None

@@ -18,8 +18,8 @@ from hierddm.pointfit.starts import beginning_at
 from hierddm.pointfit.whole_criteria import make_whole
 
 METHODS = ("gradient", "simplex", "none")
-TOLERANCE, ROUGH_TOLERANCE, NOISY_TOLERANCE = 1e-7, 1e-2, 1e-2
-"""In units of X2."""
+TOLERANCE, ROUGH_TOLERANCE, NOISY_TOLERANCE = 1e-7, 1e-2, 500.0
+"""In units of X2. The last is divided by the number of simulated trials."""
 X2_PER_SSE = 1000.0
 FEWER, MORE = 5, 4
 """How the simulations of the rough search, and of the final score, compare with the search's."""
@@ -58,7 +58,7 @@ class Search:
     def tolerance(self) -> float:
         per_x2 = {"x2": 1.0, "wls": 1 / X2_PER_SSE}.get(self.objective)
         scale = per_x2 or self.data.trials.mean() / X2_SCALE
-        return scale * (NOISY_TOLERANCE if self.noisy else TOLERANCE)
+        return scale * (NOISY_TOLERANCE / self.simulations if self.noisy else TOLERANCE)
 
     def _comparison(self, simulations: int, seed: int) -> Comparison:
         model = distribution_of(self.process, self.longest, simulations, seed)

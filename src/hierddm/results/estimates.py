@@ -10,7 +10,8 @@ from hierddm.model.design import Span
 from hierddm.model.draws import Draws
 from hierddm.model.predictor import encode
 from hierddm.model.priors import from_link
-from hierddm.results.grid import REPORT_ORDER, parameter_cells, stack_tables
+from hierddm.model.spec import in_report_order
+from hierddm.results.grid import parameter_cells, stack_tables
 
 
 class Quantities(NamedTuple):
@@ -79,18 +80,15 @@ def population_moments(model: BoundModel, draws: Draws, moment: str) -> Quantiti
     nodes, weights = np.polynomial.hermite_e.hermegauss(32)
     factor, parts = variation.cholesky(pooled.spread), {}
     for name, predictor in design.predictors.items():
-        cells, group = parameter_cells(design, name), 0
+        cells = parameter_cells(design, name)
         if column := design.spec.sd_by:
             factors = [c for c in dict.fromkeys([*predictor.factors, column]) if c != "subject"]
             cells = design.cells[factors].drop_duplicates().sort_values(factors, ignore_index=True)
-            group = variation.group_of(cells)
         loading = np.zeros((len(cells), design.effects_each))
         for span in design.subject_spans:
             if span.parameter == name:
                 loading[:, span.at] = encode((span.block,), cells)
-        scaled = (
-            loading * pooled.spread[:, variation.subject_sd[np.broadcast_to(group, len(cells))]]
-        )
+        scaled = loading * pooled.spread[:, variation.subject_sd[variation.group_of(cells)]]
         sd = np.linalg.norm(scaled @ factor, axis=2)[..., None]
         centre = design.mapping(cells).linear(name, pooled.x)[..., None]
         values = from_link(predictor.parameter.link, centre + sd * nodes)
@@ -108,8 +106,8 @@ def _rows(
 
 
 def _in_report_order(spans: list[Span]) -> list[Span]:
-    rank = {name: k for k, name in enumerate(REPORT_ORDER)}
-    return sorted(spans, key=lambda span: rank.get(span.parameter, len(rank)))
+    order = in_report_order(span.parameter for span in spans)
+    return sorted(spans, key=lambda span: order.index(span.parameter))
 
 
 def coefficients(model: BoundModel, draws: Draws) -> Quantities:
@@ -149,7 +147,7 @@ def correlations(model: BoundModel, draws: Draws) -> Quantities:
             effects.append((span, term, loading))
     rows: list[tuple[object, ...]] = []
     values = []
-    factor = variation.cholesky(draws.spread) if len(variation.pairs) else None
+    factor = variation.cholesky(draws.spread) if len(variation.pairs) else np.zeros(0)
     for k, (span, term, loading) in enumerate(effects):
         for other, other_term, other_loading in effects[k + 1 :]:
             if (

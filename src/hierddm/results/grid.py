@@ -4,8 +4,7 @@ import pandas as pd
 
 from hierddm.model.coding import sorted_levels
 from hierddm.model.design import Design
-
-REPORT_ORDER = ("v", "dc", "a", "z", "t")
+from hierddm.model.spec import in_report_order
 
 
 def parameter_cells(design: Design, name: str, by_subject: bool = False) -> pd.DataFrame:
@@ -32,9 +31,8 @@ def stack_tables(design: Design, tables: dict[str, pd.DataFrame]) -> pd.DataFram
 
     A factor's column is empty where the parameter does not depend on it.
     """
-    order = [name for name in REPORT_ORDER if name in tables]
     pieces = []
-    for name in order + [name for name in tables if name not in order]:
+    for name in in_report_order(tables):
         table = tables[name]
         idle = set(design.between) - {*design.predictors[name].factors, design.spec.sd_by}
         labels = dict.fromkeys([f for f in design.factors if f in table and f not in idle], object)

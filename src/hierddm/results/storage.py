@@ -65,7 +65,7 @@ def save_record(record: Record, tree: xr.DataTree, path: Path) -> None:
 
 
 def _rebuild(tree: xr.DataTree) -> Record:
-    own = tree["hierddm"]
+    own = tree["hierddm"].to_dataset()
     text = zlib.decompressobj().decompress(own["trials"].values.tobytes(), MOST_TRIAL_BYTES)
     keywords, settings, diagnostics, provenance = (
         json.loads(own.attrs[name]) for name in ("model", "settings", "diagnostics", "provenance")

@@ -1,5 +1,7 @@
 """A fit as an ArviZ DataTree, labelled with the user's own ids and levels."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -32,7 +34,7 @@ def _cube(model: BoundModel, quantities: Quantities, name: str, columns: list[st
     pairs = list(zip(levels, columns, strict=True))
     values = quantities.values[..., own]
     cube = np.full((*values.shape[:2], *map(len, levels)), np.nan)
-    at = [level_codes(known, quantities.labels[column][own]) for known, column in pairs]
+    at: Any = [level_codes(known, quantities.labels[column][own]) for known, column in pairs]
     cube[(..., *at)] = values if columns else values[..., 0]
     taken = {*SAMPLE, *design.predictors, *FLAT}
     coords = {c.replace("/", "_") + "_level" * (c in taken): _storable(known) for known, c in pairs}

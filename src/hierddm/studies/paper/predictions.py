@@ -14,12 +14,14 @@ from hierddm.pointfit.results import QuantileFit
 from hierddm.studies.paper.part import Part, stacked
 from hierddm.studies.paper.published import Published, paper_tables, published_fits
 
+SIMULATIONS = 250_000
+"""More than usual: the parameters of the neurally inspired models lie along flat ridges."""
 SMALLEST_SCALE = 0.05
 """Errors are relative to the published value, or to this where that is smaller."""
 
 
 def recover(published: Published) -> QuantileFit:
-    return published.fit(published.predict())
+    return published.fit(published.predict(), simulations=SIMULATIONS)
 
 
 def largest_error(parameters: pd.DataFrame) -> dict[str, Any]:

@@ -84,7 +84,12 @@ class Published:
 
     def predict(self) -> QuantileData:
         return predict_quantiles(
-            self.spec, self.values, self.conditions, labels=self.labels, seed=2004
+            self.spec,
+            self.values,
+            self.conditions,
+            labels=self.labels,
+            simulations=2_000_000,
+            seed=2004,
         )
 
     def fit(self, data: QuantileData, **options: Any) -> QuantileFit:

@@ -1,0 +1,89 @@
+"""Default fits of the public data sets, with their times and diagnostics.
+
+    python benchmarks/real_data.py DATA_FOLDER wiener     # one of FITS; --seed N
+    python benchmarks/real_data.py DATA_FOLDER compare    # after the four paper-* fits
+    python benchmarks/real_data.py DATA_FOLDER docs       # fill the tables in the docs
+
+A process runs one fit, so that its time includes imports and its peak memory is its own.
+"""
+
+import argparse
+import resource
+import time
+from pathlib import Path
+
+import pandas as pd
+from records import ROOT, fill_table, read_results, write_result
+
+import hierddm as hd
+from hierddm.model.file import read_model_file
+
+FAMILIES = ("wiener", "ou", "accumulator", "poisson")
+LEXICAL, PAPER = ("lexical_decision", "speed_acc"), ("lexical_decision_paper", "speed_acc")
+FITS = {
+    **{family: (*LEXICAL, family, {}) for family in FAMILIES},
+    **{f"paper-{family}": (*PAPER, family, {}) for family in FAMILIES},
+    "one-a": (*LEXICAL, "wiener", {"a": None}),
+    "cavanagh": ("theta_eeg", "cavanagh_theta", "wiener", {"a": None}),
+    "theta_eeg": ("theta_eeg", "cavanagh_theta", "wiener", {}),
+    "medical_images": ("medical_images", "med_dec", "wiener", {}),
+    "brightness": ("brightness", "rr98", "wiener", {}),
+    "simon": ("simon", "vonbastian2016_simon", "wiener", {}),
+}
+
+
+def fit_one(name, args):
+    began, (model_file, data, family, changes) = time.monotonic(), FITS[name]
+    path = ROOT / "models" / f"{model_file}.toml"
+    trials = hd.read_trials(args.data / f"{data}.csv", **read_model_file(path).data)
+    model = hd.Model.from_file(path).with_family(family, **changes)
+    fit = model.fit(trials, seed=args.seed, cores=args.cores)
+    seconds, cpu_seconds = time.monotonic() - began, time.process_time()
+    fit.save(args.work / f"{name}-{args.seed}.nc", overwrite=True)
+    print(fit)
+    diagnostics = fit.diagnostics
+    write_result("real_data", f"{name}-{args.seed}", {
+        "fit": name, "data": f"{data}.csv", "seed": args.seed, "converged": diagnostics.converged,
+        "R-hat": round(diagnostics.max_r_hat, 4), "ESS": round(diagnostics.min_ess_bulk),
+        "divergences": diagnostics.divergences, "draws": diagnostics.chains * diagnostics.draws,
+        "wall s": round(seconds), "CPU s": round(cpu_seconds),
+        "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+    })  # fmt: skip
+
+
+def compare(args):
+    def load(name):
+        return hd.load(args.work / f"{name}-{args.seed}.nc")
+
+    fits = {family: load(f"paper-{family}") for family in FAMILIES}
+    for ic in ("loo", "waic"):
+        table = hd.compare(fits, ic).drop(columns="converged").round(2).reset_index()
+        write_result("comparison", ic, table.to_dict("records"))
+    decay = fits["ou"].summary().query("parameter == 'decay'").dropna(axis=1).round(3)
+    write_result("comparison", "decay", decay.to_dict("records"))
+    hd.plot_comparison(fits).savefig(ROOT / "docs/images/four_families.png", dpi=80)
+
+
+def docs():
+    results = read_results("real_data")
+    table = pd.DataFrame(results.values()).sort_values("fit", key=lambda x: x.map(list(FITS).index))
+    fill_table("docs/real-data.md", "fits", table)
+    for name, rows in read_results("comparison").items():
+        fill_table("docs/real-data.md", name, pd.DataFrame(rows))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("part", choices=[*FITS, "compare", "docs"])
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--cores", type=int)
+    parser.add_argument("--work", type=Path, default=ROOT / "out" / "real_data")
+    args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
+    if args.part == "docs":
+        docs()
+    elif args.part == "compare":
+        compare(args)
+    else:
+        fit_one(args.part, args)

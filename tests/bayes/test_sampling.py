@@ -1,0 +1,105 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hierddm as hd
+from hierddm.errors import ConvergenceWarning
+from hierddm.results.convergence import diagnose
+
+pytestmark = pytest.mark.filterwarnings("ignore::hierddm.errors.ConvergenceWarning")
+SHORT = {"draws": 30, "tune": 40, "chains": 2, "seed": 3, "progress": False}
+
+
+def test_the_default_fit_converges_and_recovers_the_truth(fit):
+    assert fit.diagnostics.converged
+    table = fit.summary()
+    assert table.r_hat.max() <= 1.01
+    assert table.ess_bulk.min() >= 400
+    truth = [2.5, 1.0, 1.6, 1.0, 0.5, 0.35, 0.12]
+    assert list(table.parameter[:7]) == ["v", "v", "a", "a", "z", "t", "st"]
+    assert ((table.lower[:7] < truth) & (table.upper[:7] > truth)).all()
+
+
+def test_pointwise_values_sum_to_what_the_sampler_used(fit):
+    from hierddm.bayes.modes import survey
+
+    model, draws = fit.record.model, fit.record.draws.pooled[::100]
+    frame = survey(model, np.random.default_rng([fit.settings.seed]))[0]
+    for x, spread, lp in zip(draws.x, draws.spread, draws.lp, strict=True):
+        log_prior = frame.place(frame.unit_of(x, spread)).log_prior_parts.sum()
+        assert model.pointwise(x).sum() + log_prior == pytest.approx(lp, abs=1e-6)
+
+
+def test_names_row_order_and_cores_change_nothing(study, fit):
+    shuffled = study.frame.sample(frac=1, random_state=0)
+    shuffled["difficulty"] = shuffled.difficulty.map({"easy": "z", "hard": "b"})
+    first = fit.model.fit(study, cores=2, **SHORT).summary()
+    other = hd.Model(v="1 + difficulty", a="instruction")
+    second = other.fit(replace(study, frame=shuffled), cores=1, **SHORT).summary()
+    np.testing.assert_allclose(second["mean"].iloc[[1, 0, *range(2, 10)]], first["mean"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("family", ["wiener", "poisson"])
+def test_slice_and_nuts_agree(study, family):
+    trials = study.subset(study.frame.instruction == "speed")
+    shared = {"sv": 0.8, "sz": 0.2} if family == "wiener" else {"concentration": 10, "rate": 40}
+    model = hd.Model(
+        family, v="difficulty + (1 | subject)", z=0.5, st=0.1, contaminants=0.01, **shared
+    )
+    nuts, sliced = (
+        pd.concat([fit.summary(), fit.sds()], ignore_index=True)
+        for fit in (
+            model.fit(trials, sampler=sampler, draws=400, chains=2, seed=1, progress=False)
+            for sampler in ("nuts", "slice")
+        )
+    )
+    error = np.sqrt(nuts.sd**2 / nuts.ess_bulk + sliced.sd**2 / sliced.ess_bulk)
+    assert ((nuts["mean"] - sliced["mean"]).abs() < 4 * error).all()
+    np.testing.assert_allclose(nuts.sd, sliced.sd, rtol=0.3)
+
+
+def test_one_subject_matches_a_grid(study):
+    trials = study.subset((study.frame.subject == "bo") & (study.frame.difficulty == "hard"))
+    fixed = {"z": 0.5, "t": 0.25, "sv": 0, "sz": 0, "st": 0}
+    table = hd.Model(contaminants=0, **fixed).fit(trials, seed=1, progress=False).summary()
+    v, log_a = np.meshgrid(np.linspace(-0.5, 2.5, 60), np.linspace(-0.1, 0.8, 60))
+    wiener = hd.Wiener(v=v[..., None], a=np.exp(log_a)[..., None], **fixed)
+    log_mass = wiener.logpdf(trials.frame.rt, trials.frame.upper).sum(axis=2)
+    mass = np.exp(log_mass - v**2 / 8 - (log_a - np.log(1.4)) ** 2 / 0.5)
+    exact = [np.average(x, weights=mass) for x in (v, np.exp(log_a))]
+    assert ((table["mean"] - exact).abs() < 4 * table.sd / np.sqrt(table.ess_bulk)).all()
+
+
+def test_planted_guesses_and_a_one_sided_person_fit(study, fit):
+    frame = study.frame.copy()
+    frame.loc[[3, 300, 700], "rt"] = [0.05, 0.11, 0.08]
+    frame.loc[frame.subject == "cy", "upper"] = False
+    result = fit.model.fit(replace(study, frame=frame), **SHORT)
+    assert (result.trial_table().p_contaminant[[3, 300, 700]] > 0.99).all()
+    people = result.summary("subject").query("parameter == 'v'").groupby("subject")["mean"].max()
+    assert people["cy"] < 0 < people["ann"]
+
+
+def test_an_unconverged_fit_says_so_first(study, fit):
+    with pytest.warns(ConvergenceWarning, match="extend"):
+        short = fit.model.fit(study, **SHORT | {"draws": None, "max_draws": 20})
+    assert str(short).startswith("NOT CONVERGED")
+    longer = short.extend(15, progress=False)
+    assert longer.diagnostics.draws == 35
+    np.testing.assert_array_equal(longer.record.draws.x[:, :20], short.record.draws.x)
+
+
+def test_chains_in_separate_modes_are_reported(fit):
+    draws = fit.record.draws
+    x = draws.x.copy()
+    x[0, :, 0] += 1.0
+    diagnostics = diagnose(fit.record.model, replace(draws, x=x))
+    assert diagnostics.separate_modes
+    assert "separate modes" in str(diagnostics)
+
+
+def test_trials_that_a_fixed_t_rules_out_are_listed(study):
+    with pytest.raises(hd.InputError, match=r"no probability to \d+ trials \(rows \d"):
+        hd.Model(t=0.5, st=0, contaminants=0).fit(study, progress=False)

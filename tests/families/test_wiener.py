@@ -1,0 +1,109 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hierddm as hd
+
+REFERENCE = Path(__file__).parents[1] / "reference"
+NAMES = ["v", "a", "z", "t", "sv", "sz", "st"]
+FULL = dict(zip(NAMES, [1.5, 1.2, 0.45, 0.35, 1.0, 0.3, 0.15], strict=True))
+
+
+def frozen(table):
+    return hd.Wiener(**{name: table[name].to_numpy() for name in NAMES})
+
+
+def test_reference_values():
+    table = pd.read_csv(REFERENCE / "wiener.csv")
+    wiener = frozen(table)
+    np.testing.assert_allclose(wiener.logpdf(table.rt, table.upper), np.log(table.pdf), 0, 1e-6)
+    np.testing.assert_allclose(wiener.cdf(table.rt, table.upper), table.cdf, 0, 1e-7)
+
+
+def test_stans_values():
+    table = pd.read_csv(REFERENCE / "stan_logpdf.csv")
+    np.testing.assert_allclose(frozen(table).logpdf(table.rt, table.upper), table.logpdf, 0, 1e-6)
+
+
+def test_response_probability_has_its_closed_form():
+    v, a, z = np.array([-3, -0.5, 1e-3, 2]), 1.7, 0.3
+    exact = np.expm1(-2 * v * a * z) / np.expm1(-2 * v * a)
+    np.testing.assert_allclose(hd.Wiener(v=v, a=a, z=z, t=0.3).prob(True), exact, 0, 1e-7)
+
+
+def test_far_tails_are_finite_and_right():
+    wiener, early, late = hd.Wiener(v=1.0, a=2.0), 1e-5, 2000.0
+    one_boundary = -0.5 * np.log(2 * np.pi * early**3) - (1 - early) ** 2 / (2 * early)
+    first_sine = np.log(np.pi / 4) + 1 - late * (0.5 + np.pi**2 / 8)
+    np.testing.assert_allclose(
+        wiener.logpdf([early, late], True), [one_boundary, first_sine], 0, 1e-6
+    )
+    window = hd.Wiener(v=1.0, a=2.0, st=0.2, t=0.1).logpdf(late + 0.1, True)
+    rate = 0.5 + np.pi**2 / 8
+    assert window == pytest.approx(
+        first_sine + np.log(np.sinh(0.1 * rate) / (0.1 * rate)), abs=1e-6
+    )
+
+
+def test_density_is_positive_from_the_windows_lower_edge():
+    logpdf = hd.Wiener(**FULL).logpdf([0.27, 0.2751, 0.3], True)
+    assert logpdf[0] == -np.inf
+    assert np.isfinite(logpdf[1:]).all()
+
+
+@pytest.mark.parametrize("name", ["sv", "sz", "st"])
+@pytest.mark.parametrize("tiny", [1e-12, 1e-8, 1e-5])
+def test_a_nearly_zero_variability_is_as_none(name, tiny):
+    rt = np.linspace(0.37, 3, 40)
+    near, none = (hd.Wiener(**FULL | {name: x}).logpdf(rt, False) for x in (tiny, 0.0))
+    np.testing.assert_allclose(near, none, 0, 1e-6)
+
+
+def test_simulator_has_no_time_step_bias():
+    draws = hd.Wiener(v=1.0, a=1.5).sample(2_000_000, seed=1).rt
+    assert draws.mean() == pytest.approx(0.75 * np.tanh(0.75), abs=4 * draws.sem())
+
+
+def test_broadcasting_and_missing_values():
+    wiener = hd.Wiener(v=[[1.0], [2.0]], a=1.0, t=0.2)
+    values = wiener.logpdf([0.5, np.nan, 0.9], [True, True, False])
+    assert values.shape == (2, 3)
+    assert np.isnan(values[:, 1]).all()
+    assert values[1, 2] == pytest.approx(hd.Wiener(v=2, a=1, t=0.2).logpdf(0.9, False), abs=1e-8)
+
+
+@pytest.mark.parametrize("name", ["ratcliff", "hddm", "hssm", "rtdists", "stan", "pyddm"])
+def test_conventions_go_there_and_back(name):
+    back = hd.Wiener.from_convention(name, **hd.Wiener(**FULL).to_convention(name))
+    assert {key: float(getattr(back, key)) for key in NAMES} == pytest.approx(FULL)
+
+
+def test_conventions_have_their_known_values():
+    paper = hd.Wiener.from_convention(
+        "ratcliff", v=0.4316, a=0.0855, z=0.041, Ter=0.4082, eta=0.1135, sz=0.0531, st=0.143
+    )
+    assert (paper.v, paper.a, paper.sv) == pytest.approx((4.316, 0.855, 1.135))
+    assert (paper.z, paper.sz) == pytest.approx((41 / 85.5, 53.1 / 85.5))
+    stan = hd.Wiener.from_convention(
+        "stan", alpha=1.0, tau=0.01, beta=0.9, delta=1.0, var_delta=0.2, var_tau=0.007
+    )
+    assert stan.logpdf(7.0, True) == pytest.approx(-37.2817263586318, abs=1e-6)
+    assert hd.Wiener(**FULL).to_convention("hssm")["a"] == 0.6
+    assert hd.Wiener(**FULL).to_convention("rtdists")["t0"] == pytest.approx(0.275)
+
+
+def test_a_start_range_past_a_boundary_and_signed_responses_are_refused():
+    with pytest.raises(hd.InputError, match=r"sz must be less than"):
+        hd.Wiener(v=1, a=1, z=0.2, sz=0.5)
+    with pytest.raises(hd.InputError, match="True or False"):
+        hd.Wiener(v=1, a=1).logpdf([0.5, 0.6], [1, -1])
+
+
+def test_a_density_needs_no_pymc():
+    program = "import sys, hierddm; hierddm.Wiener(v=1, a=1).logpdf(.5, True); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"pymc", "pytensor", "pandas", "matplotlib"}.isdisjoint(loaded)

@@ -1,0 +1,138 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import hierddm as hd
+
+ACCURACY, SPEED = {"instruction": "accuracy"}, {"instruction": "speed"}
+STATISTICS = ["mean", "sd", "lower", "upper", "ess_bulk", "r_hat"]
+
+
+def pooled(fit, name, **selection):
+    return fit.idata.posterior[name].sel(selection).to_numpy().ravel()
+
+
+def test_tables_have_their_columns_and_the_users_labels(fit):
+    group, people = fit.summary(), fit.summary("subject")
+    assert list(group) == ["parameter", "difficulty", "instruction", *STATISTICS]
+    assert list(fit.coefficients()) == ["parameter", "term", "scale", *STATISTICS]
+    assert group.query("parameter == 'a'").difficulty.isna().all()
+    assert list(fit.idata.posterior.subject) == ["007", "ann", "bo", "cy"]
+    t = people.query("parameter == 't'").set_index("subject")["mean"]
+    assert (t.idxmin(), t.idxmax()) == ("007", "ann")
+    assert fit.subject_table().set_index("subject").t.to_dict() == pytest.approx(t.to_dict())
+
+
+def test_summary_agrees_with_arviz(fit):
+    import arviz as az
+
+    ours = fit.summary().query("parameter == 'a'")
+    np.testing.assert_allclose(ours.ess_bulk, az.ess(fit.idata, var_names="a")["a"])
+    np.testing.assert_allclose(ours.r_hat, az.rhat(fit.idata, var_names="a")["a"])
+
+
+def test_coefficients_add_up_to_the_cells(fit):
+    terms = [
+        pooled(fit, "coefficient", coefficient_term=f"a {t}")
+        for t in ("Intercept", "instruction[speed]")
+    ]
+    np.testing.assert_allclose(np.exp(sum(terms)), pooled(fit, "a", **SPEED))
+
+
+def test_the_population_mean_follows_the_log_normal_formula(fit):
+    variance = sum(
+        pooled(fit, "sd", sd_term=f"a {t} subject") ** 2 for t in ("Intercept", "instruction")
+    )
+    mean = pooled(fit, "a", **SPEED) * np.exp(variance / 2)
+    for level, exact in {
+        "population_mean": mean,
+        "population_sd": mean * np.expm1(variance) ** 0.5,
+    }.items():
+        row = fit.summary(level).query("instruction == 'speed'")
+        assert row["mean"].item() == pytest.approx(exact.mean())
+
+
+def test_a_contrast_and_its_bayes_factor(fit):
+    row = fit.contrast("a", ACCURACY, SPEED, rope=0.6).iloc[0]
+    difference = pooled(fit, "a", **ACCURACY) - pooled(fit, "a", **SPEED)
+    assert row["mean"] == pytest.approx(difference.mean())
+    assert row.p_direction == (difference > 0).mean()
+    assert row.in_rope == (np.abs(difference) <= 0.6).mean()
+    assert row.prior_sd == pytest.approx(0.6)
+    assert row.bf10 > 10
+
+
+def test_the_bayes_factor_matches_a_conjugate_normal(fit):
+    from dataclasses import replace
+
+    from hierddm.results.contrasts import contrast
+
+    model, estimate, error = fit.record.model, 0.15, 0.1
+    span = next(span for span in model.design.group_spans if span.block.name == "instruction")
+    share = 0.36 / (0.36 + error**2)
+    x = fit.record.draws.x.copy()
+    quantiles = stats.norm.ppf((np.arange(x[..., 0].size) + 0.5) / x[..., 0].size)
+    x[..., span.at.start] = (share * estimate + quantiles * error * share**0.5).reshape(
+        x.shape[:2]
+    ) / 2
+    row = contrast(model, replace(fit.record.draws, x=x), "a", ACCURACY, SPEED, None).iloc[0]
+    for column, sd in {"bf10": 0.6, "bf10_half_prior": 0.3, "bf10_double_prior": 1.2}.items():
+        exact = stats.norm.pdf(estimate, 0, np.hypot(sd, error)) / stats.norm.pdf(
+            estimate, 0, error
+        )
+        assert row[column] == pytest.approx(exact, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("a", {"instruction": "fast"}, SPEED), "It has: 'accuracy', 'speed'"),
+        (("v", ACCURACY, SPEED), "v does not depend on 'instruction'"),
+        (("a", SPEED, SPEED), "the same cells"),
+        (("dc", ACCURACY, SPEED), "not estimated"),
+    ],
+)
+def test_bad_contrasts_are_named(fit, arguments, message):
+    with pytest.raises(hd.InputError, match=message):
+        fit.contrast(*arguments)
+
+
+def test_new_subjects_vary_as_the_population_does(fit):
+    rows = pd.DataFrame({"subject": ["ann", "new"], "difficulty": "easy", **SPEED})
+    known, new = fit.parameters_at(rows, seed=1).query("parameter == 'a'").itertuples()
+    assert known.mean == pytest.approx(pooled(fit, "a_subject", subject="ann", **SPEED).mean())
+    assert new.sd > 3 * known.sd
+    assert new.mean == pytest.approx(fit.summary("population_mean")["mean"][3], rel=0.05)
+    with pytest.raises(hd.InputError, match="need the column 'difficulty'"):
+        fit.predict(rows.drop(columns="difficulty"))
+
+
+def test_predictions_resemble_the_data(fit, study):
+    cells = ["difficulty", "instruction"]
+    observed = study.frame.groupby(cells)[["rt", "upper"]].mean()
+    for rows in (None, study.frame[["subject", *cells]]):
+        predicted = fit.predict(rows, draws=30, seed=1).groupby(cells)[["rt", "upper"]].mean()
+        np.testing.assert_allclose(predicted, observed, atol=0.06)
+
+
+@pytest.mark.filterwarnings("ignore::hierddm.errors.ConvergenceWarning")
+def test_slopes_by_cell_and_item_effects_are_recovered():
+    rng, size = np.random.default_rng(4), 4000
+    rows = pd.DataFrame({"x": rng.normal(50, 10, size), "on": rng.random(size) < 0.5})
+    rows["item"] = rng.integers(8, size=size)
+    items = np.linspace(-0.7, 0.7, 8)
+    wiener = hd.Wiener(v=1 + items[rows["item"]] + 0.04 * (rows.x - 50) * rows.on, a=1.5, t=0.3)
+    trials = hd.read_trials(
+        rows.join(wiener.sample(seed=1)).rename(columns={"upper": "ok"}), correct="ok"
+    )
+    model = hd.Model(v="x * on + (1 | item)", sv=0, sz=0, st=0, contaminants=0)
+    fit = model.fit(trials, sampler="slice", draws=60, tune=20, chains=1, seed=1, progress=False)
+    slopes = fit.slopes("v", "x").set_index("on")
+    assert ((slopes["mean"] - [0.0, 0.04]).abs() < 3 * slopes.sd).all()
+    assert slopes.sd.max() < 0.005
+    assert np.corrcoef(fit.summary("item")["mean"], items)[0, 1] > 0.97
+    new = fit.parameters_at(pd.DataFrame({"on": False, "item": [0, 99]}), seed=1).query(
+        "parameter == 'v'"
+    )
+    assert new.sd.iloc[1] > 3 * new.sd.iloc[0]
