@@ -11,6 +11,8 @@ class ChainPlan(NamedTuple):
     tune: int
     most_draws: int
     target_accept: float
+    depth: int
+    """A NUTS trajectory has at most 2^depth steps."""
 
 
 class UnitDraws(NamedTuple):

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hierddm.model.bound import BoundModel
-from hierddm.model.mapping import Mapping, Sparse
+from hierddm.model.mapping import Sparse
+
+STEP = 1e-4
+"""For finite differences, on the link scale."""
 
 
 class Slopes(NamedTuple):
@@ -16,6 +19,11 @@ class Slopes(NamedTuple):
     by_x: np.ndarray
     by_cell: np.ndarray
     """By each cell's free parameters, on their link scales."""
+    pointwise: np.ndarray
+
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.total.sum() + self.by_x.sum()))
 
 
 class Quadratic(NamedTuple):
@@ -41,12 +49,6 @@ class Quadratic(NamedTuple):
         ])  # fmt: skip
 
 
-def _negative_part(matrices: np.ndarray) -> np.ndarray:
-    """What must be added to make each symmetric matrix positive semidefinite."""
-    values, vectors = np.linalg.eigh(matrices)
-    return (vectors * np.maximum(-values, 0.0)[..., None, :]) @ np.swapaxes(vectors, -1, -2)
-
-
 @dataclass(frozen=True)
 class Curvature:
     model: BoundModel
@@ -56,27 +58,45 @@ class Curvature:
         design = self.model.design
         return [list(design.spec.parameters).index(name) for name in design.predictors]
 
-    def slopes(self, x: np.ndarray, mapping: Mapping | None = None) -> Slopes:
-        mapping = mapping or self.model.design.cell_mapping
+    def slopes(self, x: np.ndarray) -> Slopes:
+        mapping, observed = self.model.design.cell_mapping, self.model.observed
         theta, saved = mapping.forward(x)
-        evaluation = self.model.observed.rows.evaluate(theta, gradient=True)
+        evaluation = observed.rows.evaluate(theta, gradient=True)
         by_x, by_cell = mapping.backward(saved, evaluation.gradient)
-        return Slopes(evaluation.total, by_x, by_cell[:, self.free])
+        return Slopes(evaluation.total, by_x, by_cell[:, self.free], observed.pointwise(evaluation))
 
-    def by_cell(self, x: np.ndarray, at: Slopes | None, step: float) -> np.ndarray:
-        """Minus each cell's Hessian: differences from the slopes `at` x, or else central ones.
+    @cached_property
+    def _trial_order(self) -> tuple[np.ndarray, np.ndarray]:
+        """Trials sorted by cell, whatever order the rows came in, and where each cell starts."""
+        cell = self.model.design.cell_of_trial
+        order = np.lexsort([self.model.observed.own_row, cell])
+        return order, np.flatnonzero(np.diff(cell[order], prepend=-1))
 
-        Cells are independent, so one evaluation for each parameter serves all of them.
+    def by_cell(self, x: np.ndarray, at: Slopes) -> np.ndarray:
+        """Each cell's information: the sum of the outer products of its trials' scores.
+
+        The Hessian itself would not do. A fast RT near the leading edge switches between guess and
+        decision within the posterior's width, and such ripples swamp the overall curvature.
+        Cells are independent, so one evaluation for each parameter gives every trial's score.
         """
-        mapping, columns = self.model.design.cell_mapping, []
-        for name in self.model.design.predictors:
-            below = self.slopes(x, mapping.shifted(name, -step))
-            above = at or self.slopes(x, mapping.shifted(name, step))
-            valid = np.isfinite(below.total + above.total)[:, None]
-            change = np.where(valid, below.by_cell - above.by_cell, 0.0)
-            columns.append(change / (step if at else 2 * step))
-        hessians = np.nan_to_num(np.stack(columns, axis=1), posinf=0.0, neginf=0.0)
-        return (hessians + hessians.transpose(0, 2, 1)) / 2
+        design, observed = self.model.design, self.model.observed
+        (order, starts), names = self._trial_order, list(design.predictors)
+        scores = np.empty((len(names), len(order)))
+        for number, name in enumerate(names):
+            below = observed.rows.evaluate(design.cell_mapping.shifted(name, -STEP).theta(x))
+            scores[number] = (at.pointwise - observed.pointwise(below))[order] / STEP
+        scores[~np.isfinite(scores)] = 0.0
+        information = np.empty((len(starts), len(names), len(names)))
+        for p, q in zip(*np.tril_indices(len(names)), strict=True):
+            information[:, p, q] = information[:, q, p] = np.add.reduceat(
+                scores[p] * scores[q], starts
+            )
+        # Where a share has no trials to explain, its curvature comes from the link alone.
+        subject, cells = design.cell_subject, np.bincount(design.cell_subject)
+        for k in (names.index(name) for name in ("contaminants", "omissions") if name in names):
+            pull = np.bincount(subject, at.by_cell[:, k])
+            information[:, k, k] += (np.maximum(-pull, 0.0) / cells)[subject]
+        return information
 
     @cached_property
     def _local(self) -> tuple[np.ndarray, np.ndarray, list[Sparse]]:
@@ -100,7 +120,7 @@ class Curvature:
     def subject_starts(self) -> np.ndarray:
         return np.flatnonzero(np.diff(self.model.design.cell_subject, prepend=-1))
 
-    def _items(self, hessians: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _items(self, information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         design = self.model.design
         weights, owner, rows = self._local
         count = design.size - design.items_start
@@ -108,7 +128,7 @@ class Curvature:
         for number, row in enumerate(rows):
             if row.columns.size == 0:
                 continue
-            h = np.maximum(hessians[:, number, number], 1e-6)[:, None]
+            h = np.maximum(information[:, number, number], 1e-6)[:, None]
             own = np.flatnonzero(owner[: design.group_size] == number)
             columns, weighted = row.columns.ravel(), h * row.weights
             curvature += np.bincount(columns, (weighted * row.weights).ravel(), count)
@@ -118,27 +138,36 @@ class Curvature:
             absorption[own] = np.linalg.solve(weights[:, own].T @ (h * weights[:, own]), overlap)
         return curvature, absorption
 
-    def quadratic(self, x: np.ndarray, by_x: np.ndarray, hessians: np.ndarray) -> Quadratic:
-        """With the curvature made positive, as a normal approximation needs."""
+    def _by_subject(self, information: np.ndarray) -> np.ndarray:
+        """Each subject's curvature in the group's coefficients and their own."""
         weights, owner, _ = self._local
-        design, size = self.model.design, self.model.design.group_size
         blocks = np.empty((len(self.subject_starts), len(owner), len(owner)))
         for number in range(len(self.free)):
-            weighted = weights * hessians[:, number][:, owner]
+            weighted = weights * information[:, number][:, owner]
             for column in np.flatnonzero(owner == number):
-                blocks[:, column] = np.add.reduceat(
-                    weighted * weights[:, [column]], self.subject_starts
-                )
-        # Shared parameters are left to the sum over subjects, where noise in their curvature cancels.
-        personal = np.flatnonzero(np.isin(owner, owner[size:]))
-        at = (slice(None), *np.ix_(personal, personal))
-        blocks[at] += _negative_part(blocks[at])
+                products = weighted * weights[:, [column]]
+                blocks[:, column] = np.add.reduceat(products, self.subject_starts)
+        return blocks
+
+    @cached_property
+    def _metric(self) -> np.ndarray:
+        """The same, were the curvature one for each trial and parameter."""
+        trials = np.bincount(self.model.design.cell_of_trial)
+        return self._by_subject(trials[:, None, None] * np.eye(len(self.free)))
+
+    def quadratic(
+        self, x: np.ndarray, by_x: np.ndarray, information: np.ndarray, damping: Any = 0.0
+    ) -> Quadratic:
+        """`damping` stiffens each subject by that multiple of the typical curvature."""
+        design, owner = self.model.design, self._local[1]
+        size, blocks = design.group_size, self._by_subject(information)
+        typical = np.einsum("cpp->p", information) / len(design.trials) + 0.05
+        blocks += np.reshape(damping, (-1, 1, 1)) * self._metric * typical[owner]
+
         group, cross = blocks[:, :size, :size].sum(axis=0), blocks[:, size:, :size]
-        own, variation = blocks[:, size:, size:], self.model.variation
-        loosest = np.diag((4 * variation.scales[variation.subject_sd[0]]) ** -2.0)
-        explained = np.einsum("skb,skc->bc", cross, np.linalg.solve(own + loosest, cross))
-        group += _negative_part(group - explained)
-        items, absorption = self._items(hessians)
+        own = blocks[:, size:, size:]
+        items, absorption = self._items(information)
+        items *= 1 + np.median(damping)
         quadratic = Quadratic(by_x, group, cross, own, items, x[design.items_start :], absorption)
         linear = by_x + quadratic.times(x)
         linear[design.items_start :] -= by_x[:size] @ absorption

@@ -64,7 +64,7 @@ class Frame:
         ))  # fmt: skip
 
     def place(self, unit: np.ndarray) -> Placed:
-        return Placed(*place(*self.packed, np.require(unit, float, "CW")))
+        return Placed(*place(*self.packed, np.require(unit, float, ["C", "W"])))
 
     def gradient(self, unit: np.ndarray, placed: Placed, by_x: np.ndarray) -> np.ndarray:
         """Of the log posterior, given the log likelihood's gradient by x."""

@@ -1,8 +1,10 @@
 """The PyMC model that is sampled.
 
-Every design of a family has the same graph. The data, the priors and the frame are `pm.Data`, so
-one compilation serves any data set with the same number of coordinates.
+Every design of a family has the same graph. The data, the priors and the frame are its inputs, so
+one compilation serves them all.
 """
+
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -11,6 +13,7 @@ import pytensor
 from hierddm.bayes.frame import Frame
 from hierddm.bayes.ops import Link, LogLikelihood, Place
 from hierddm.model.bound import BoundModel
+from hierddm.numerics.compiling import allocating
 
 
 def graph_inputs(model: BoundModel, frame: Frame) -> dict[str, np.ndarray]:
@@ -27,15 +30,15 @@ def build_graph(model: BoundModel, frame: Frame, named: bool = True) -> pm.Model
     the coefficients on the link scales and the SDs."""
     design = model.design
     with pm.Model() as graph:
-        data = [
-            # pm.Data would narrow the integers to 32 bits.
-            graph.register_data_var(shared := pytensor.shared(array, name)) or shared
-            for name, array in graph_inputs(model, frame).items()
-        ]
-        unit = pm.Flat("unit", shape=frame.size)
-        x, log_prior, spread, *_ = Place()(*data[:2], unit)
-        theta, _ = Link()(*data[2:4], x)
-        totals, *_ = LogLikelihood(design.spec.process.family.name)(*data[4:], theta)
+        # Not pm.Data, which would narrow the integers to 32 bits.
+        data = [pytensor.shared(array, name) for name, array in graph_inputs(model, frame).items()]
+        size = pytensor.shared(frame.size, "size")
+        for variable in (*data, size):
+            graph.register_data_var(variable)
+        unit = pm.Flat("unit", shape=(size,))
+        x, log_prior, spread, *_ = Place().outputs(*data[:2], unit)
+        theta, _ = Link().outputs(*data[2:4], x)
+        totals, *_ = LogLikelihood(design.spec.process.family.name).outputs(*data[4:], theta)
         pm.Potential("log_prior", log_prior.sum())
         pm.Potential("log_likelihood", totals.sum())
         if named:
@@ -48,3 +51,15 @@ def build_graph(model: BoundModel, frame: Frame, named: bool = True) -> pm.Model
                 graph.add_coord("sd_term", names)
                 pm.Deterministic("sd", spread[: len(names)], dims="sd_term")
     return graph
+
+
+def compile_graph(model: BoundModel, frame: Frame) -> Any:
+    """The log posterior and its gradient as a jitted function of `unit` and the graph's inputs."""
+    graph = build_graph(model, frame, named=False)
+    (unit,), logp = graph.value_vars, graph.logp()
+    inputs = {graph[name]: graph[name].type(name) for name in graph_inputs(model, frame)}
+    outputs = [logp, pytensor.grad(logp, unit)]
+    givens = inputs | {graph["size"]: unit.shape[0]}
+    function = pytensor.function([unit, *inputs.values()], outputs, givens=givens, mode="NUMBA")
+    jitted = function.vm.jit_fn
+    return allocating(lambda unit, a, b, c, d, e, f: jitted(unit, a, b, c, d, e, f))

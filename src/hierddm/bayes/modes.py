@@ -4,17 +4,23 @@ The search takes Newton steps with a trust region for each subject, and between 
 to their marginal mode: the joint mode would put them at zero.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from hierddm.bayes.curvature import Curvature
+from hierddm.bayes.curvature import Curvature, Slopes
 from hierddm.bayes.frame import Frame
 from hierddm.data.messages import plural
 from hierddm.errors import InputError
 from hierddm.model.bound import BoundModel
 
-MOST_STEPS = 80
+STARTS, MOST_STEPS, SMOOTHING_ROUNDS = 3, 80, 12
+SAME_MODE = 4.0
+"""In posterior SDs of the group's coordinates."""
+RIVAL = 8.0
+"""A mode gets a chain of its own unless its log mass is this far below the best."""
 DISPERSION = 0.6
 """Starts scatter by this share of the prior's SD."""
 
@@ -22,8 +28,7 @@ DISPERSION = 0.6
 class Mode(NamedTuple):
     x: np.ndarray
     spread: np.ndarray
-    log_mass: float
-    """Laplace's approximation, up to a constant."""
+    log_likelihood: float
 
 
 def _start(model: BoundModel, rng: np.random.Generator | None) -> np.ndarray:
@@ -58,69 +63,108 @@ def _refuse_impossible(model: BoundModel, x: np.ndarray) -> InputError:
     )
 
 
+def _trusted(
+    curvature: Curvature, information: np.ndarray, step: np.ndarray, ends: list[Slopes]
+) -> Any:
+    """For each subject, whether a step gained about what the quadratic expected."""
+    design = curvature.model.design
+    moves = np.column_stack(
+        [design.cell_mapping.linear(n, step[None])[0] for n in design.predictors]
+    )
+    linear, bend, gained = (
+        np.add.reduceat(by_cell, curvature.subject_starts)
+        for by_cell in (
+            (moves * ends[0].by_cell).sum(axis=1),
+            np.einsum("cp,cpq,cq->c", moves, information, moves),
+            ends[1].total - ends[0].total,
+        )
+    )
+    expected = linear - bend / 2
+    return gained > expected - 0.5 * np.abs(expected) - 0.5
+
+
 def _climb(curvature: Curvature, x: np.ndarray) -> Mode | None:
-    model, starts = curvature.model, curvature.subject_starts
-    design, variation = model.design, model.variation
-    here = curvature.slopes(x)
-    if not np.isfinite(here.total.sum() + here.by_x.sum()):
+    design, variation = curvature.model.design, curvature.model.variation
+    here, subjects = curvature.slopes(x), len(design.subjects)
+    if not here.finite:
         return None
     spread = np.concatenate([variation.scales, np.zeros(len(variation.pairs))])
-    stretch = np.full(variation.size, min(1.0, 3 / np.sqrt(len(starts))))
-    trials = np.bincount(design.cell_of_trial)[:, None]
-    damping, hessians = np.full(len(starts), 0.3), None
-    diagonal, close, settled = np.arange(len(curvature.free)), False, 0
+    stretch = np.full(variation.size, min(1.0, 3 / np.sqrt(subjects)))
+    damping, information = np.full(subjects, 0.3), curvature.by_cell(x, here)
+    close, settled = False, 0
     for _ in range(MOST_STEPS):
-        if hessians is None:
-            hessians = curvature.by_cell(x, here, 0.01)
-        damped = hessians.copy()
-        stiffness = np.abs(hessians[:, diagonal, diagonal]) + 0.05 * trials
-        damped[:, diagonal, diagonal] += damping[design.cell_subject, None] * stiffness
-        frame = Frame(variation, curvature.quadratic(x, here.by_x, damped), spread, stretch)
+        frame = Frame(
+            variation, curvature.quadratic(x, here.by_x, information, damping), spread, stretch
+        )
         if close:
             frame = frame.recentred()
             spread = frame.spread
         unit = frame.unit_of(x, spread)
-        log_mass = here.total.sum() + frame.place(unit).log_prior_parts.sum()
         promised = unit @ unit / 2
-        settled += close and promised < 0.3 + 0.002 * design.size
-        if settled == 2:
+        loose = np.median(damping) < 1e-3
+        settled += close and promised < 0.5 + 0.005 * design.size
+        if settled >= (2 if loose else 6):
             break
-        close = close or promised < 2 + 0.1 * design.size
+        close = close or (loose and promised < 2 + 0.1 * design.size) or promised < 0.5
 
         target = frame.place(np.zeros(frame.size))
         there = curvature.slopes(target.x)
-        step = (target.x - x)[None]
-        moves = np.column_stack([design.cell_mapping.linear(n, step)[0] for n in design.predictors])
-        expected = (moves * (here.by_cell - np.einsum("cpq,cq->cp", damped, moves) / 2)).sum(axis=1)
-        expected, gained = (
-            np.add.reduceat(g, starts) for g in (expected, there.total - here.total)
-        )
-        trusted = gained > expected - 0.5 * np.abs(expected) - 0.5
-        total = there.total.sum() + target.log_prior_parts.sum() + 0 * there.by_x.sum()
-        if total > log_mass:
-            x, here, hessians = target.x, there, None
-            damping = np.where(trusted, damping / 6, np.maximum(4 * damping, 0.003))
+        trusted = _trusted(curvature, information, target.x - x, [here, there])
+        prior_gain = target.log_prior_parts.sum() - frame.place(unit).log_prior_parts.sum()
+        if there.finite and there.total.sum() - here.total.sum() + prior_gain > 0:
+            x, here = target.x, there
+            information = curvature.by_cell(x, here)
+            damping = np.where(trusted, damping / 6, np.maximum(3 * damping, 0.003))
         else:
             damping = np.where(trusted & ~trusted.all(), damping, np.maximum(6 * damping, 0.003))
-    undamped = curvature.quadratic(x, here.by_x, curvature.by_cell(x, here, 0.01))
-    frame = Frame(variation, undamped, spread, stretch)
-    log_prior = frame.place(frame.unit_of(x, spread)).log_prior_parts.sum()
-    # The frame measures an SD in units of itself, which differ from mode to mode.
-    return Mode(x, spread, here.total.sum() + log_prior + np.log(frame.softness).sum())
+    return Mode(x, spread, here.total.sum())
 
 
-def find_modes(model: BoundModel, starts: int, rng: np.random.Generator) -> list[Mode]:
-    """Where each start that was possible ended, best first."""
+def _laplace(curvature: Curvature, mode: Mode) -> Frame:
+    variation, at = curvature.model.variation, curvature.slopes(mode.x)
+    quadratic = curvature.quadratic(mode.x, at.by_x, curvature.by_cell(mode.x, at))
+    return Frame(variation, quadratic, mode.spread, np.ones(variation.size))
+
+
+def _smoothed(curvature: Curvature, frame: Frame, rng: np.random.Generator) -> Frame:
+    """With slope and curvature averaged over the approximation itself, as in variational Bayes."""
+    hypers, seen = frame.variation.size, 0
+    x = by_x = information = np.zeros(1)
+    for _ in range(SMOOTHING_ROUNDS):
+        noise = np.concatenate([np.zeros(hypers), rng.standard_normal(frame.size - hypers)])
+        pair = [frame.place(sign * noise).x for sign in (1, -1)]
+        slopes = [curvature.slopes(point) for point in pair]
+        if not all(at.finite for at in slopes):
+            continue
+        for point, at in zip(pair, slopes, strict=True):
+            seen += 1
+            x, by_x = x + (point - x) / seen, by_x + (at.by_x - by_x) / seen
+            information = information + (curvature.by_cell(point, at) - information) / seen
+        if seen >= 6:
+            frame = replace(frame, quadratic=curvature.quadratic(x, by_x, information))
+    return frame.recentred()
+
+
+def survey(model: BoundModel, rng: np.random.Generator) -> tuple[Frame, list[Mode]]:
+    """The frame at the best mode, and that mode with any rivals."""
     curvature = Curvature(model)
-    ends = (_climb(curvature, _start(model, rng if k else None)) for k in range(starts))
-    modes = sorted(filter(None, ends), key=lambda mode: -mode.log_mass)
-    if not modes:
-        raise _refuse_impossible(model, _start(model, None))
-    return modes
+    with threadpool_limits(1):  # these matrices are too small to share out
+        ends = (_climb(curvature, _start(model, rng if k else None)) for k in range(STARTS))
+        modes = [(_laplace(curvature, mode), mode) for mode in ends if mode]
+        if not modes:
+            raise _refuse_impossible(model, _start(model, None))
+        masses = np.nan_to_num([_log_mass(*pair) for pair in modes], nan=-np.inf)
+        order = np.argsort(-masses)
+        frame, group = modes[order[0]][0], model.variation.size + model.design.group_size
+        # Ends that differ only in some subject's ripple belong to the best mode, whatever their mass.
+        apart = [np.abs(frame.unit_of(m.x, m.spread)[:group]).max() > SAME_MODE for _, m in modes]
+        kept = [modes[k][1] for k in order if not apart[k] or masses[k] >= masses.max() - RIVAL]
+        if model.design.fixed.get("contaminants") != 0:
+            frame = _smoothed(curvature, frame, rng)
+        return frame.rescaled(), kept
 
 
-def frame_at(model: BoundModel, mode: Mode) -> Frame:
-    curvature, variation = Curvature(model), model.variation
-    hessians = curvature.by_cell(mode.x, None, 0.02)
-    quadratic = curvature.quadratic(mode.x, curvature.slopes(mode.x).by_x, hessians)
-    return Frame(variation, quadratic, mode.spread, np.ones(variation.size)).rescaled()
+def _log_mass(frame: Frame, mode: Mode) -> float:
+    """Laplace's approximation, up to a constant. A frame measures each SD in units of itself."""
+    log_prior = frame.place(frame.unit_of(mode.x, mode.spread)).log_prior_parts.sum()
+    return mode.log_likelihood + log_prior + np.log(frame.softness).sum()

@@ -8,24 +8,34 @@ from typing import Any
 import numpy as np
 import nutpie
 import pyarrow
+from nutpie.compile_pymc import CompiledPyMCModel
 
+from hierddm.bayes.callbacks import GRAPH, address_table, keep_draw, log_posterior
 from hierddm.bayes.chains import ChainPlan, UnitDraws
 from hierddm.bayes.frame import Frame
-from hierddm.bayes.graph import build_graph, graph_inputs
+from hierddm.bayes.graph import compile_graph, graph_inputs
 from hierddm.model.bound import BoundModel
+from hierddm.numerics.compiling import address_of
 
-_compiled: dict[tuple[str, int], Any] = {}
+_graphs: dict[str, Any] = {}
 _compiling = threading.Lock()
 
 
-def compile_model(model: BoundModel, frame: Frame) -> Any:
-    """Compiled once in a process for each family and number of coordinates."""
-    key = model.design.spec.process.family.name, frame.size
+def compile_model(model: BoundModel, frame: Frame) -> CompiledPyMCModel:
+    """What nutpie samples. A process compiles a family's graph once, whatever the design or data."""
+    family = model.design.spec.process.family.name
     with _compiling:
-        if key not in _compiled:
-            graph = build_graph(model, frame, named=False)
-            _compiled[key] = nutpie.compile_pymc_model(graph, jitter_rvs=set())
-    return _compiled[key].with_data(**graph_inputs(model, frame))
+        if family not in _graphs:
+            _graphs[family] = compile_graph(model, frame)
+    inputs, shape = graph_inputs(model, frame), (frame.size,)
+    table = address_table(address_of(_graphs[family], GRAPH), list(inputs.values()))
+    return CompiledPyMCModel(
+        compiled_logp_func=log_posterior, compiled_expand_func=keep_draw, user_data=table,
+        shared_data=inputs, _n_dim=frame.size, n_expanded=frame.size, _shapes={"unit": shape},
+        shape_info=(["unit"], [slice(frame.size)], [shape]), dims={}, _coords={},
+        initial_point_func=lambda _: np.zeros(shape), shared_var_keys={}, logp_func=None,
+        expand_func=None,
+    )  # fmt: skip
 
 
 class NutsChain:
@@ -42,7 +52,7 @@ class NutsChain:
         self._sampler = nutpie.sample(
             replace(compiled, initial_point_func=lambda _: plan.start.copy()),
             draws=plan.most_draws, tune=plan.tune, chains=1, cores=1, seed=plan.seed,
-            target_accept=plan.target_accept, blocking=False, return_raw_trace=True,
+            target_accept=plan.target_accept, maxdepth=plan.depth, blocking=False, return_raw_trace=True,
             progress_bar=False, progress_callback=note, progress_rate=10,
         )  # fmt: skip
 

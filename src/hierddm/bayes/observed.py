@@ -55,7 +55,7 @@ def add_observed(family: str, name: str, trials: Trials, given: dict[str, Any]) 
         legal = _legal(process, {key: theta[:, j] for j, key in enumerate(process.names)})
         # Kernels trust their inputs, so an illegal row is swapped for a harmless one.
         safe = pt.where(legal[:, None], theta, medians)
-        totals = LogLikelihood(family)(*map(pt.constant, observed.rows.packed), safe)[0]  # type: ignore[index]
+        totals = LogLikelihood(family).outputs(*map(pt.constant, observed.rows.packed), safe)[0]
         return pt.where(legal, totals, -np.inf)
 
     def random(theta: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:

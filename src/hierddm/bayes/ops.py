@@ -37,11 +37,14 @@ class KernelOp(Op):
         outputs = result if isinstance(result, types.BaseTuple) else [result]
         return Apply(self, [pt.as_tensor(x) for x in inputs], [_tensor(kind) for kind in outputs])
 
+    def outputs(self, *inputs: Any) -> list[Any]:
+        return list(self.make_node(*inputs).outputs)
+
     def run(self, *inputs: np.ndarray) -> Any:
         return self.kernel(*inputs)
 
     def perform(self, node: Apply, inputs: Sequence[Any], storage: Sequence[Any]) -> None:
-        results = self.run(*(np.require(x, requirements="CW") for x in inputs))
+        results = self.run(*(np.require(x, requirements=["C", "W"]) for x in inputs))
         for cell, result in zip(storage, results if len(storage) > 1 else [results], strict=True):
             cell[0] = result
 
@@ -89,7 +92,7 @@ class Link(KernelOp):
     kernel = link
 
     def backward(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> Any:
-        return LinkBack()(*inputs[:2], outputs[1], cotangents[0])[0]  # type: ignore[index]
+        return LinkBack().outputs(*inputs[:2], outputs[1], cotangents[0])[0]
 
 
 class LogLikelihood(KernelOp):

@@ -11,7 +11,7 @@ from hierddm.bayes.chains import Chain, ChainPlan
 from hierddm.bayes.checkpoint import Checkpoint
 from hierddm.bayes.driver import Driver, Track
 from hierddm.bayes.frame import Frame
-from hierddm.bayes.modes import Mode, find_modes, frame_at
+from hierddm.bayes.modes import Mode, survey
 from hierddm.model.bound import BoundModel
 from hierddm.model.draws import Draws
 from hierddm.model.settings import LEAST_ESS, Diagnostics, Settings
@@ -21,18 +21,22 @@ from hierddm.progress import Report
 FIRST_DRAWS = 1000
 """Over all chains, before convergence is first checked."""
 TUNE = {"nuts": 120, "slice": 60}
+DEPTH = 6
+"""Ample in whitened coordinates, and it bounds the cost of the first, badly scaled iterations."""
 ATTEMPTS = 3
 """After divergences the run starts again with shorter steps, this many times in all."""
-STARTS = 3
-RIVAL = 8.0
-"""A mode gets a chain of its own unless its log mass is this far below the best."""
 
 
 def _starting_point(
-    model: BoundModel, frame: Frame, mode: Mode, rng: np.random.Generator
+    model: BoundModel, frame: Frame, x: np.ndarray, spread: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Scattered about a mode as widely as the posterior, or less where that is impossible."""
-    centre, scatter = frame.unit_of(mode.x, mode.spread), rng.standard_normal(frame.size)
+    """Scattered about a point as widely as the posterior, or less where that is impossible.
+
+    nutpie scales its first steps by the gradient, so no coordinate may start near its centre.
+    """
+    centre = frame.unit_of(x, spread)
+    side = np.where(np.abs(centre) > 0.5, np.sign(centre), rng.choice([-1.0, 1.0], frame.size))
+    scatter = side * np.maximum(rng.uniform(0.7, 1.3, frame.size) - side * centre, 0.0)
     for shrink in 0.5 ** np.arange(20):
         start = centre + shrink * scatter
         if np.isfinite(model.evaluate(frame.place(start).x).total.sum()):
@@ -53,9 +57,7 @@ class Sampler:
 
     def prepare(self) -> tuple[Frame, list[Mode]]:
         self.report("Finding the mode (the first run also compiles)", 0, 0)
-        modes = find_modes(self.model, STARTS, self._rng())
-        rivals = [mode for mode in modes if mode.log_mass > modes[0].log_mass - RIVAL]
-        frame = frame_at(self.model, modes[0])
+        frame, rivals = survey(self.model, self._rng())
         return frame.without_absorption() if self.settings.sampler == "slice" else frame, rivals
 
     def _starter(self, frame: Frame) -> Callable[[ChainPlan], Chain]:
@@ -73,18 +75,16 @@ class Sampler:
     ) -> Track:
         settings, kept = self.settings, sum(map(len, saved))
         rng = self._rng(1, attempt, chain, kept)
-        if saved:
-            start = frame.unit_of(saved[-1].x[-1], saved[-1].spread[-1])
-        else:
-            start = _starting_point(self.model, frame, mode, rng)
+        near = (saved[-1].x[-1], saved[-1].spread[-1]) if saved else (mode.x, mode.spread)
+        start = _starting_point(self.model, frame, *near, rng)
         plan = ChainPlan(
             start, int(rng.integers(2**62)), settings.tune or TUNE[settings.sampler] * (1 + attempt),
-            max((settings.draws or settings.max_draws) - kept, 1), self.target_accept(attempt),
+            max((settings.draws or settings.max_draws) - kept, 1), self.target_accept(attempt), DEPTH + attempt,
         )  # fmt: skip
         return Track(plan, saved)
 
     def target_accept(self, attempt: int) -> float:
-        return 1 - (1 - self.settings.target_accept) / 4**attempt
+        return 1 - (1 - self.settings.target_accept) / 3**attempt
 
     def _converge(self, driver: Driver, may_restart: bool) -> tuple[Draws, Diagnostics]:
         settings = self.settings

@@ -75,7 +75,9 @@ def _before(i: int, stop: int) -> Lanes:
 
 
 @inline
-def _mix(cell: Mixture, run: Run, i: int, f: Lanes, error: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+def mix_in_guesses(
+    cell: Mixture, run: Run, i: int, f: Lanes, error: Lanes
+) -> tuple[Lanes, Lanes, Lanes]:
     """Store the log densities of four rows, or NaN. Return the log likelihood's slopes in f and in
     the contaminant share, and the number of trials accepted."""
     guess = where(load(run.rt, i) <= cell.longest, 0.5 / cell.longest, 0.0)
@@ -185,7 +187,7 @@ def windowed_rows(
     for i in range(0, run.stop, WIDTH):
         f = (load(table.cdf, (0, i)) - load(table.cdf, (1, i))) * height
         error = (load(table.error, (0, i)) + load(table.error, (1, i))) * height + 1e-190
-        by_f, share, accepted = _mix(cell, run, i, f, error)
+        by_f, share, accepted = mix_in_guesses(cell, run, i, f, error)
         store(table.weight, i, by_f * height)
         by_height += where(by_f > 0.0, by_f * f, 0.0)
         by_share += share
@@ -241,7 +243,7 @@ def instant_rows(
             store(scratch.times, i, rt - cell.t)
         error = splat(1e-190 if evaluate_density(scratch, upper, count, out) == 0.0 else math.inf)
         for i in range(0, count, WIDTH):
-            by_f, share, accepted = _mix(cell, run, start + i, load(out, (0, i)), error)
+            by_f, share, accepted = mix_in_guesses(cell, run, start + i, load(out, (0, i)), error)
             by_share += share
             trials += accepted
             if scratch.own > 0 and any_lane(by_f > 0.0):

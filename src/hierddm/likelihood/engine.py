@@ -18,7 +18,7 @@ from hierddm.likelihood.batches import (
     instant_rows,
     windowed_rows,
 )
-from hierddm.likelihood.lattice import Clock, add_lattice_row
+from hierddm.likelihood.lattice import Clock, add_lattice_row, lattice_rows
 from hierddm.likelihood.layout import (
     BEYOND,
     CONTAMINANTS,
@@ -128,7 +128,7 @@ def _allocate(
     work[:64] = 0.0
     out = np.empty((2 + 2 * own, MOST_STEPS if lattice else BATCH))
     scratch = Scratch(
-        solve, noise, own * gradient, work, np.empty(BATCH), out, np.empty((columns, WIDTH)),
+        solve, noise, own * gradient, work, np.zeros(BATCH + 1), out, np.empty((columns, WIDTH)),
         np.empty((DEEPEST, 2)), np.empty(columns + 1),
     )  # fmt: skip
     table = Table(
@@ -178,6 +178,7 @@ def _sweep(
 ) -> None:  # fmt: skip
     prepare, step_column, random_clock, longest = solver
     totals, gradients, logp, jacobian = outputs
+    group_stop, horizon = 0, 1.0
     for c in range(len(theta)):
         p, gradient = theta[c], gradients[c]
         cell = Mixture(p[T], p[ST], p[CONTAMINANTS], 1.0 - p[OMISSIONS], longest)
@@ -186,8 +187,15 @@ def _sweep(
         if not math.isfinite(_checksum(p)):
             solvable = False
         elif step_column >= 0:
-            latest = _latest(rt, starts[2 * c :], intervals[first_interval:last_interval])
-            horizon = max((latest - cell.t + 0.5 * cell.st) / p[step_column] + 1.0, 1.0)
+            # Cells that share a solve ask for their longest horizon, so that it is done once.
+            if c >= group_stop:
+                group_stop, horizon = c, 1.0
+                while group_stop < len(theta) and _differ_only_in_v(p, theta[group_stop]):
+                    k, q = group_stop, theta[group_stop]
+                    asked = intervals[interval_starts[k] : interval_starts[k + 1]]
+                    latest = _latest(rt, starts[2 * k :], asked)
+                    horizon = max(horizon, (latest - q[T] + 0.5 * q[ST]) / p[step_column] + 0.5)
+                    group_stop += 1
             arguments = (p[OWN:], options, scratch.own > 0, horizon, scratch.work, scratch.out)
             clock = (p[step_column], random_clock, step_column, _masses(scratch.density, arguments))
             solvable = clock[3] >= 0
@@ -198,10 +206,15 @@ def _sweep(
         for side in range(2):
             first, stop = starts[2 * c + side], starts[2 * c + side + 1]
             run = Run(rt[first:], count[first:], logp[first:], stop - first)
-            batched = solvable and step_column < 0 and run.stop > 1
-            if batched and cell.st < NO_WINDOW:
+            guessed = run.stop > 0 and rt[stop - 1] <= longest
+            scratch.times[BATCH] = 0.5 * cell.contaminants / longest if guessed else 0.0
+            batched = solvable and run.stop > 1
+            windowed = batched and run.stop >= TABLE_ROWS and cell.st > TABLE_WINDOW
+            if windowed and step_column >= 0:
+                lattice_rows(scratch, table, cell, clock, side == 1, run, gradient)
+            elif batched and step_column < 0 and cell.st < NO_WINDOW:
                 instant_rows(scratch, cell, side == 1, run, gradient)
-            elif batched and run.stop >= TABLE_ROWS and cell.st > TABLE_WINDOW:
+            elif windowed:
                 windowed_rows(scratch, table, cell, side == 1, run, gradient)
             else:
                 batched = False
@@ -213,6 +226,7 @@ def _sweep(
                         scratch, cell, clock, side == 1, rt[i], gradient, count[i]
                     )
                 total += count[i] * logp[i]
+        scratch.times[BATCH] = 0.0
         for i in range(first_interval, last_interval):
             value = math.nan
             if solvable:
@@ -222,6 +236,14 @@ def _sweep(
             for j in range(len(p)):
                 gradient[j] += intervals[i, COUNT] * jacobian[i, j]
         totals[c] = total
+
+
+@inline
+def _differ_only_in_v(p: np.ndarray, q: np.ndarray) -> bool:
+    same = True
+    for j in range(OWN + 1, len(p)):
+        same &= p[j] == q[j]
+    return same
 
 
 @inline

@@ -1,11 +1,16 @@
-"""Single rows of a family whose decisions take a whole number of steps.
+"""Rows of a family whose decisions take a whole number of steps.
 
 Each step's mass is spread over the non-decision window and, with a random clock, over one step as
-well: a trapezoid. A row sums the few masses that reach it, so nothing cancels.
+well: a trapezoid. A single row sums the few masses that reach it, so nothing cancels. A run of RTs
+takes two look-ups each in the decision time's survival function.
 """
 
-from hierddm.likelihood.layout import OWN, ST, Mixture, Scratch, T
+import numpy as np
+
+from hierddm.likelihood.batches import Run, Table, mix_in_guesses
+from hierddm.likelihood.layout import CONTAMINANTS, OMISSIONS, OWN, ST, Mixture, Scratch, T
 from hierddm.numerics.compiling import inline, routine
+from hierddm.numerics.lanes import WIDTH, load, splat, store, total, where
 
 type Clock = tuple[float, bool, int, int]
 """Seconds per step, whether the clock is random, the column of `step`, and the steps solved."""
@@ -14,7 +19,8 @@ type Clock = tuple[float, bool, int, int]
 @inline
 def _trapezoid(y: float, wide: float, narrow: float, cumulative: bool) -> tuple[float, ...]:
     """The density or CDF at y of a sum of two centred uniforms, and its slope in each argument."""
-    gap, side = 0.5 * (wide + narrow) - abs(y), 1.0 if y >= 0.0 else -1.0
+    # The nudge gives an RT on the edge between two steps to one of them, whatever the rounding.
+    gap, side = 0.5 * (wide + narrow) - abs(y + 1e-13), 1.0 if y >= 0.0 else -1.0
     if gap <= 0.0:
         return 1.0 if cumulative and y >= 0.0 else 0.0, 0.0, 0.0, 0.0
     if gap >= narrow:
@@ -56,3 +62,85 @@ def add_lattice_row(
         row[step_column] += mass * (by_blur * random - n * by_y)
         for j in range(scratch.own):
             row[OWN + j] += masses[base + 1 + j, n - 1] * weight
+
+
+@inline
+def _position(cell: Mixture, clock: Clock, edge: int) -> tuple[float, float]:
+    """rt * stretch + offset is how many masses lie before the late (0) or early (1) window edge."""
+    stretch = 1.0 / clock[0]
+    return stretch, ((0.5 - edge) * cell.st - cell.t + 1e-13) * stretch - 0.5 * clock[1]
+
+
+@inline
+def _survive(
+    masses: np.ndarray, clock: Clock, position: tuple[float, float], run: Run, out: np.ndarray
+) -> None:
+    """The mass after each RT's edge, summed from the end so that the right tail stays accurate."""
+    _, random, _, n = clock
+    later = mass = 0.0
+    for i in range(run.stop - 1, -1, -1):
+        at = max(run.rt[np.uint64(i)] * position[0] + position[1], 0.0)
+        while n > at:
+            n -= 1
+            mass = masses[np.uint64(n)]
+            later += mass
+        out[np.uint64(i)] = later - mass * (at - n) * random
+
+
+@inline
+def _pull_back(
+    scratch: Scratch, base: int, cell: Mixture, clock: Clock, edge: int, run: Run,
+    weights: np.ndarray, gradient: np.ndarray,
+) -> None:  # fmt: skip
+    """Add one edge's part of the gradient. `weights` are the slopes in the survival function."""
+    _, random, step_column, steps = clock
+    (stretch, offset), sign = _position(cell, clock, edge), 2.0 * edge - 1.0
+    i, earlier, by_position, by_stretch = 0, 0.0, 0.0, 0.0
+    for n in range(-1, steps):
+        weight = moment = 0.0
+        while i < run.stop:
+            at = run.rt[np.uint64(i)] * stretch + offset
+            if at >= n + 1:
+                break
+            weight += weights[np.uint64(i)]
+            moment += weights[np.uint64(i)] * (at - n)
+            i += 1
+        earlier += weight
+        if n < 0:
+            continue
+        by_position -= weight * scratch.out[base, n]
+        by_stretch -= (moment + (n + 0.5) * weight) * scratch.out[base, n]
+        by_mass = sign * (earlier - moment * random)
+        for j in range(scratch.own):
+            gradient[np.uint64(OWN + j)] += by_mass * scratch.out[np.uint64(base + 1 + j), n]
+    if random:
+        gradient[T] -= sign * stretch * by_position
+        gradient[ST] += sign * stretch * by_position * (0.5 - edge)
+        gradient[step_column] -= sign * stretch * by_stretch
+
+
+@routine
+def lattice_rows(
+    scratch: Scratch, table: Table, cell: Mixture, clock: Clock, upper: bool, run: Run,
+    gradient: np.ndarray,
+) -> None:  # fmt: skip
+    """Many RTs at once, where the window is not narrow. One whose look-ups cancel gets NaN."""
+    base, height = (len(scratch.row) - OWN) * upper, 1.0 / cell.st
+    for edge in range(2):
+        _survive(scratch.out[base], clock, _position(cell, clock, edge), run, table.cdf[edge])
+    by_share = by_height = trials = splat(0.0)
+    for i in range(0, run.stop, WIDTH):
+        early = load(table.cdf, (1, i)) * height
+        f = early - load(table.cdf, (0, i)) * height
+        by_f, share, accepted = mix_in_guesses(cell, run, i, f, 1e-15 * abs(early) + 1e-190)
+        store(table.weight, i, by_f * height)
+        by_height += where(by_f > 0.0, by_f * f, 0.0)
+        by_share += share
+        trials += accepted
+    if scratch.own == 0:
+        return
+    gradient[CONTAMINANTS] += total(by_share)
+    gradient[OMISSIONS] -= total(trials) / cell.responding
+    gradient[ST] -= total(by_height) * height
+    for edge in range(2):
+        _pull_back(scratch, base, cell, clock, edge, run, table.weight, gradient)

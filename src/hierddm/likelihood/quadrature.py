@@ -1,7 +1,8 @@
 """Single rows of a smooth family, by adaptive quadrature over decision time.
 
 This route keeps its relative accuracy in the far tails. Its error estimate is free: the family
-gives the density's slope too, and integration by parts must hold on every panel.
+gives the density's slope too, and integration by parts must hold on every panel. Nodes are spaced
+in the fourth root of time, which moves the singularity at time zero well away from them.
 """
 
 import math
@@ -11,31 +12,50 @@ import numpy as np
 from hierddm.likelihood.layout import NO_WINDOW, OWN, ST, Mixture, Scratch, T, evaluate_density
 from hierddm.numerics.compiling import inline, routine
 from hierddm.numerics.gauss import NODES, WEIGHTS
-from hierddm.numerics.lanes import WIDTH, load, splat, store, total
+from hierddm.numerics.lanes import WIDTH, Lanes, lane, load, pack, splat, sqrt, store, total
 
 ORDER = 8
 ABSCISSAE, FACTORS = NODES[ORDER, :ORDER].copy(), WEIGHTS[ORDER, :ORDER].copy()
 # A panel spans at most this ratio of times, since every density is singular at time zero.
-RATIO = 3.0
-# Limits, as shares of the integral, on a panel's mismatch (some hundred times its error) and on
+RATIO = 6.0
+# Limits, as shares of the integral, on a panel's mismatch (at least ten times its error) and on
 # the mass left out.
-MISMATCH, REMAINDER = 1e-5, 3e-8
-SHORTEST, LONGEST, DEEPEST = 1e-13, 1e6, 40
+MISMATCH, REMAINDER = 3e-6, 3e-8
+SHORTEST, LONGEST, DEEPEST = 1e-100, 1e6, 40
 # Rows of `sums`: the density and its slope, alone and times (time - centre), then the gradient.
 MASS, MOMENT, RISE, RISE_MOMENT, GRADIENT = range(5)
 
+type Panel = tuple[float, float]
+"""The middle and half width of a range of times, in their fourth roots."""
 type Weight = tuple[float, float, float]
 """centre, level, tilt: the gradient is weighted by level + tilt * (time - centre)."""
 
 
 @inline
-def _mismatch(out: np.ndarray, half: float) -> tuple[float, float]:
+def _roots(start: float, stop: float) -> Panel:
+    squares = sqrt(pack(start, stop, start, stop))
+    roots = sqrt(squares)
+    both = lane(roots, 0) + lane(roots, 1)
+    return 0.5 * both, 0.5 * (stop - start) / (both * (lane(squares, 0) + lane(squares, 1)))
+
+
+@inline
+def _nodes(panel: Panel, i: int) -> tuple[Lanes, Lanes, Lanes]:
+    """Four times, and their first and second derivatives by the abscissa."""
+    root = panel[0] + panel[1] * load(ABSCISSAE, i)
+    square = root * root
+    return square * square, 4.0 * panel[1] * square * root, 12.0 * panel[1] * panel[1] * square
+
+
+@inline
+def _mismatch(out: np.ndarray, panel: Panel) -> tuple[float, float]:
     """A panel's mass, and how far it fails two integrations by parts."""
     mass = odd = even = splat(0.0)
     for i in range(0, ORDER, WIDTH):
-        u, factor = load(ABSCISSAE, i), load(FACTORS, i) * half
-        f = load(out, (0, i)) * factor
-        bent = (1.0 - u * u) * load(out, (1, i)) * factor * half
+        u, factor, (_, speed, turn) = load(ABSCISSAE, i), load(FACTORS, i), _nodes(panel, i)
+        f = load(out, (0, i)) * factor * speed
+        slope = load(out, (1, i)) * speed * speed + load(out, (0, i)) * turn
+        bent = (1.0 - u * u) * factor * slope
         mass += f
         odd += bent - 2.0 * u * f
         even += bent * u + (1.0 - 3.0 * u * u) * f
@@ -43,11 +63,11 @@ def _mismatch(out: np.ndarray, half: float) -> tuple[float, float]:
 
 
 @inline
-def _add_panel(scratch: Scratch, middle: float, half: float, size: float, weight: Weight) -> None:
+def _add_panel(scratch: Scratch, panel: Panel, size: float, weight: Weight) -> None:
     out, sums = scratch.out, scratch.sums
     for i in range(0, ORDER, WIDTH):
-        factor = load(FACTORS, i) * (half * size)
-        offset = (middle - weight[0]) + half * load(ABSCISSAE, i)
+        time, speed, _ = _nodes(panel, i)
+        factor, offset = load(FACTORS, i) * speed * size, time - weight[0]
         for row, target in ((0, MASS), (1, RISE)):
             term = load(out, (row, i)) * factor
             store(sums, (target, 0), load(sums, (target, 0)) + term)
@@ -71,11 +91,17 @@ def _is_last(scratch: Scratch, ascending: bool, size: float, mass: float, floor:
 
 @routine
 def integrate(
-    scratch: Scratch, upper: bool, low: float, high: float, weight: Weight, floor: float
+    scratch: Scratch,
+    upper: bool,
+    low: float,
+    high: float,
+    weight: Weight,
+    floor: float,
+    care: float,
 ) -> float:
     """Fill `sums` with integrals over [low, high], and return the log of their common scale.
 
-    The error is small beside the mass plus `floor`. Panels run down from about one second and then
+    The error is small beside the mass plus `floor`, and `care` times smaller. Panels run down from about one second and then
     up from there, each way until what is left is negligible.
     """
     sums, stack = scratch.sums, scratch.stack
@@ -93,9 +119,9 @@ def integrate(
         last = edge >= min(high, LONGEST) if ascending else edge <= max(low, SHORTEST)
         depth, whole = 0, True
         while True:
-            middle, half = 0.5 * (start + stop), 0.5 * (stop - start)
+            panel, half = _roots(start, stop), 0.5 * (stop - start)
             for i in range(0, ORDER, WIDTH):
-                store(scratch.times, i, middle + half * load(ABSCISSAE, i))
+                store(scratch.times, i, _nodes(panel, i)[0])
             log_size = evaluate_density(scratch, upper, ORDER, scratch.out)
             if log_size > scale:
                 if mass != 0.0:
@@ -106,20 +132,21 @@ def integrate(
                 scale = log_size
                 scaled_floor = floor * math.exp(-scale) if scale != 0.0 and floor > 0.0 else floor
             size = 1.0 if log_size == scale else math.exp(log_size - scale)
-            added, mismatch = _mismatch(scratch.out, half)
+            added, mismatch = _mismatch(scratch.out, panel)
             if whole and not last:
                 last = _is_last(scratch, ascending, size, mass + added * size, scaled_floor)
             whole = False
-            allowed = MISMATCH * (mass + abs(added) * size + scaled_floor)
+            allowed = MISMATCH / care * (mass + abs(added) * size + scaled_floor)
             noisy = mismatch <= 30.0 * scratch.noise * half
             if mismatch * size > allowed and not noisy and depth < DEEPEST and half > 1e-9 * stop:
                 # The heavier half goes first, so that the lighter one needs less care.
+                middle = panel[0] ** 4
                 rising = scratch.out[0, ORDER - 1] > scratch.out[0, 0]
                 stack[depth, 0], stack[depth, 1] = (start, middle) if rising else (middle, stop)
                 start, stop = (middle, stop) if rising else (start, middle)
                 depth += 1
                 continue
-            _add_panel(scratch, middle, half, size, weight)
+            _add_panel(scratch, panel, size, weight)
             mass += added * size
             if depth == 0:
                 break
@@ -152,7 +179,9 @@ def smooth_density(scratch: Scratch, cell: Mixture, upper: bool, rt: float, floo
         return scale
 
     height = 1.0 / (high - low)
-    scale = integrate(scratch, upper, max(low, 0.0), high, (centre, height, 0.0), floor * cell.st)
+    scale = integrate(
+        scratch, upper, max(low, 0.0), high, (centre, height, 0.0), floor * cell.st, 1.0
+    )
     mass, rise, tilt = _sum(scratch, MASS), _sum(scratch, RISE), _sum(scratch, RISE_MOMENT)
     row[-1] = mass * height
     if low > 0.0:
@@ -191,7 +220,7 @@ def add_smooth_interval(
         centre = 0.5 * (start + stop) if stop - start < 2.0 * st else start + st
         above, below = _ramp(high, centre, st), _ramp(low, centre, st)
         level, slope = above[0] - below[0], above[1] - below[1]
-        size = np.exp(integrate(scratch, upper, start, stop, (centre, level, -slope), 0.0))
+        size = np.exp(integrate(scratch, upper, start, stop, (centre, level, -slope), 0.0, 30.0))
         mass, moment = size * _sum(scratch, MASS), size * _sum(scratch, MOMENT)
         row[-1] += level * mass - slope * moment
         row[T] -= slope * mass

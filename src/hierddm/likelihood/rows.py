@@ -110,5 +110,5 @@ class Rows:
 
     def evaluate(self, theta: np.ndarray, gradient: bool = False) -> Evaluation:
         prepare, solve = self.process.kernels
-        theta = np.require(theta, float, "CW")
+        theta = np.require(theta, float, ["C", "W"])
         return Evaluation(*evaluate(prepare.address, solve.address, *self.packed, theta, gradient))

@@ -4,7 +4,7 @@ import pandas as pd
 
 from hierddm.model.design import Design
 from hierddm.model.priors import ResolvedPrior
-from hierddm.model.spec import Spec
+from hierddm.model.spec import Spec, in_report_order
 
 CODINGS = {
     "response": "Response coding: v is evidence toward {upper!r}, the upper response.",
@@ -29,16 +29,14 @@ def _resolved_formula(design: Design, name: str) -> str:
 def prior_table(spec: Spec, design: Design | None = None) -> pd.DataFrame:
     """The median and 95% range are on the natural scale; the two scales are on the link's."""
     fixed, rows = design.fixed if design else spec.fixed(), []
-    for name, parameter in spec.parameters.items():
+    coding = design.trials.coding if design else None
+    for name in in_report_order(spec.parameters):
         if name in fixed:
             continue
-        prior = ResolvedPrior(parameter, spec.priors.get(name, {}), design and design.trials.coding)
-        if design:
-            formula, personal = _resolved_formula(design, name), design.predictors[name].subject
-        else:
-            source = "a" if name == "kappa" and name not in spec.given else name
-            formula = spec.given.get(source, "1") if name in spec.formulas else "1"  # type: ignore[assignment]
-            personal = spec.varies_by_subject(name)  # type: ignore[assignment]
+        parameter = spec.parameters[name]
+        prior = ResolvedPrior(parameter, spec.priors.get(name, {}), coding)
+        formula = _resolved_formula(design, name) if design else spec.texts.get(name, "1")
+        personal = design.predictors[name].subject if design else spec.varies_by_subject(name)
         low, high = prior.interval()
         effect = prior.override.get("effect", parameter.prior.effect)
         subject = prior.override.get("subject", parameter.prior.subject)

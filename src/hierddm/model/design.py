@@ -151,8 +151,9 @@ class Design:
     @cached_property
     def between(self) -> list[str]:
         """The model's columns that are constant within each subject."""
-        frame = self.trials.frame
-        return [c for c in self.spec.columns if c != "subject" and is_between(frame, c)]
+        frame, predictors = self.trials.frame, self.predictors.values()
+        used = [c for p in predictors for c in (*p.factors, *p.covariates)] + [self.spec.sd_by]
+        return [c for c in dict.fromkeys(used) if c and c != "subject" and is_between(frame, c)]
 
     @cached_property
     def longest(self) -> float:

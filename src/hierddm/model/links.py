@@ -137,7 +137,7 @@ def link_back(
     rows, weights = part(index, index, CELL_ROWS), part(values, index, WEIGHTS)
     signs = part(values, index, SIGNS)
 
-    cells, dc = by_theta.shape
+    cells, dc = len(by_theta), len(by_theta[0])
     by, by_row, old = np.empty((cells, dc + 1)), np.zeros(len(natural)), np.empty(dc + 1)
     for c in range(cells):
         for j in range(dc + 1):
@@ -153,9 +153,9 @@ def link_back(
                 by[c, sz] /= old[A]
                 by[c, A] -= by[c, sz] * relative
         for j in range(dc + 1):
-            r = np.uint64(rows[c * (dc + 1) + j])
-            by[c, j] *= natural[r, 1]
-            by_row[r] += by[c, j]
+            row = np.uint64(rows[c * (dc + 1) + j])
+            by[c, j] *= natural[row, 1]
+            by_row[row] += by[c, j]
 
     by_x = np.zeros(size)
     for r in range(len(natural)):

@@ -72,14 +72,14 @@ class Mapping:
 
     def forward(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """theta, and what `backward` needs."""
-        return links.link(*self.packed, np.require(x, float, "CW"))
+        return links.link(*self.packed, np.require(x, float, ["C", "W"]))
 
     def theta(self, x: np.ndarray) -> np.ndarray:
         return self.forward(x)[0]
 
     def backward(self, saved: np.ndarray, by_theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A gradient by theta as one by x, and as one by each cell's link-scale parameters."""
-        return links.link_back(*self.packed, saved, np.require(by_theta, float, "CW"))
+        return links.link_back(*self.packed, saved, np.require(by_theta, float, ["C", "W"]))
 
     def shifted(self, name: str, amount: float) -> "Mapping":
         """With `amount` added to a free parameter's predictor in every cell."""

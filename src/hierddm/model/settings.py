@@ -27,7 +27,7 @@ class Settings:
     seed: int | None = None
     sampler: str = "nuts"
     max_draws: int = 4000
-    target_accept: float = 0.8
+    target_accept: float = 0.9
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():

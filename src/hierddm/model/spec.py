@@ -1,6 +1,6 @@
 """A model as plain data: what a model file holds and a fit saves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -16,6 +16,12 @@ from hierddm.model.formula import Formula, parse_formula
 from hierddm.model.priors import check_overrides
 
 SETTINGS = ("pooled", "priors", "correlated", "sd_by", "contaminant_max")
+
+
+def in_report_order(names: Iterable[str]) -> list[str]:
+    """As tables list parameters: the roles that all families share, then the rest as they came."""
+    first = ("v", "dc", "a", "z", "t")
+    return sorted(names, key=lambda name: first.index(name) if name in first else len(first))
 
 
 def _names(setting: str, value: Any) -> tuple[str, ...]:
@@ -108,11 +114,16 @@ class Spec:
         return {p.name: p for p in (*parameters, dc)}
 
     @cached_property
-    def formulas(self) -> dict[str, Formula]:
+    def texts(self) -> dict[str, str]:
+        """Each formula as it was written. kappa follows a unless it has its own."""
         texts = {name: text for name, text in self.given.items() if isinstance(text, str)}
         if "kappa" in self.parameters and "kappa" not in self.given and "a" in texts:
             texts["kappa"] = texts["a"]
-        return {name: parse_formula(name, text) for name, text in texts.items()}
+        return texts
+
+    @cached_property
+    def formulas(self) -> dict[str, Formula]:
+        return {name: parse_formula(name, text) for name, text in self.texts.items()}
 
     @property
     def columns(self) -> list[str]:

@@ -16,6 +16,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 Vector = types.float64[::1]
@@ -67,12 +68,26 @@ def source_hash(path: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:12]
 
 
+def watching_imports[F: Callable[..., Any]](function: F) -> F:
+    """Numba's cache watches only the defining file. This name makes it watch the imports too."""
+    function.__qualname__ += "_" + source_hash(Path(function.__code__.co_filename))
+    return function
+
+
 def entry[F: Callable[..., Any]](function: F, *, allocates: bool = True) -> F:
     """A kernel that Python calls: cached on disk, and run without the GIL."""
-    # Numba's cache watches only the defining file. The name makes it watch the imports too.
-    function.__qualname__ += "_" + source_hash(Path(function.__code__.co_filename))
     options = {"no_cfunc_wrapper": True, "_nrt": allocates, **_OPTIONS}
-    return numba.njit(cache=True, nogil=True, **options)(function)
+    return numba.njit(cache=True, nogil=True, **options)(watching_imports(function))
+
+
+def address_of(function: Any, signature: Any) -> int:
+    """Compile a jitted function for one signature, and say where `caller` will find it."""
+    with global_compiler_lock:
+        if signature.args not in function.overloads:
+            function.compile(signature)
+            function.disable_compile()
+        compiled = function.overloads[signature.args]
+        return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
 class Native:
@@ -89,10 +104,7 @@ class Native:
 
     @cached_property
     def address(self) -> int:
-        self.function.compile(self.signature)
-        self.function.disable_compile()
-        compiled = self.function.overloads[self.signature.args]
-        return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        return address_of(self.function, self.signature)
 
     def locator(self) -> Callable[[], int]:
         """A compiled function that gives the address, in code that stays cacheable.

@@ -1,6 +1,7 @@
 """Elementary functions on lanes. Numba's own are scalar library calls, several times slower."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ _LN2 = math.log(2.0)
 _TWO_52 = 2.0**52
 # Adding this rounds to a whole number and leaves it, biased as an exponent, in the low bits.
 _ROUNDER = 1.5 * _TWO_52 + 1023.0
-_EXP = tuple(
+_EXP: tuple[Any, ...] = tuple(
     np.polynomial.Chebyshev.interpolate(np.exp2, 9, domain=[-0.5, 0.5])
     .convert(kind=np.polynomial.Polynomial)
     .coef
@@ -21,7 +22,7 @@ _ATANH = tuple(2.0 / (2 * k + 1) for k in range(9))
 
 
 @inline
-def _octic(c: tuple[float, ...], x: Lanes) -> Lanes:
+def octic(c: tuple[float, ...], x: Lanes) -> Lanes:
     """c[0] + ... + c[8] x^8 by Estrin's scheme, whose chain of dependent steps is short."""
     x2 = x * x
     x4 = x2 * x2
@@ -35,7 +36,7 @@ def exp(x: Lanes) -> Lanes:
     y = maximum(x * (1.0 / _LN2), -1023.0)
     rounded = y + _ROUNDER
     r = y - (rounded - _ROUNDER)
-    return (1.0 + r * _octic(_EXP[1:], r)) * shift_bits(rounded, 52)
+    return (1.0 + r * octic(_EXP[1:], r)) * shift_bits(rounded, 52)
 
 
 @inline
@@ -46,11 +47,11 @@ def log(x: Lanes) -> Lanes:
     high = mantissa > math.sqrt(2.0)
     mantissa = where(high, 0.5 * mantissa, mantissa)
     s = (mantissa - 1.0) / (mantissa + 1.0)
-    return where(high, exponent + 1.0, exponent) * _LN2 + s * _octic(_ATANH, s * s)
+    return where(high, exponent + 1.0, exponent) * _LN2 + s * octic(_ATANH, s * s)
 
 
 @inline
 def sin_cos_pi(x: Lanes) -> tuple[Lanes, Lanes]:
     """sin(pi x) and cos(pi x) for x in [0, 1]. The sine keeps its relative accuracy at the ends."""
     s, c = minimum(x, 1.0 - x), 0.5 - x
-    return s * _octic(_SIN, s * s), c * _octic(_SIN, c * c)
+    return s * octic(_SIN, s * s), c * octic(_SIN, c * c)
