@@ -1,8 +1,8 @@
 """The fork server imports this, so that each doomed process starts with its sampler compiled."""
 
-from studies.small_study import DESIGN, MODEL, QUICK, TRUTH
-
 import gc
+
+from studies.small_study import DESIGN, MODEL, QUICK, TRUTH
 
 import hierddm as hd
 import hierddm.cli.results

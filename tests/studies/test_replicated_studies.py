@@ -1,7 +1,7 @@
 import numpy as np
-import nutpie
 import pandas as pd
 import pytest
+from numba.core.event import install_recorder
 from studies.small_study import DESIGN, MODEL, PLAIN, QUICK, TRUTH
 
 import hierddm as hd
@@ -41,10 +41,7 @@ def test_recovery_finds_the_truth_and_counts_short_fits(recovery):
     assert [len(ax.lines[0].get_xdata()) > 8 for ax in recovery.plot().axes] == [True] * 3
 
 
-def test_a_replicate_compiles_nothing(recovery, monkeypatch):
-    from numba.core.event import install_recorder
-
-    monkeypatch.delattr(nutpie, "compile_pymc_model")
+def test_a_replicate_compiles_nothing(recovery):
     with install_recorder("numba:compile") as compilations:
         study = hd.recover(MODEL, DESIGN | {"trials": 25}, replicates=2, **QUICK)
     assert study.counts["failed"] == 0
