@@ -98,8 +98,9 @@ def draw_curves(table: pd.DataFrame, ax: Target = None) -> Figure:
     parts = split(table, [name for name in factors if name not in inner])
     figure, axes = style.panels(len(parts), ax)
     overlaid, pens = len(set(axes)) < len(parts), dict[str, Look]()
+    curves = factors if overlaid else inner
     for panel, (title, rows) in zip(axes, parts, strict=True):
-        for name, curve in split(rows, factors if overlaid else inner):
+        for name, curve in split(rows, curves, named=len(curves) < 2):
             pen = pens.setdefault(name, look(len(pens)))
             _band(panel, curve["predicted_rt"], curve, pen)
             panel.plot(curve["observed_rt"], curve["observed"], **data_marker(pen))

@@ -77,7 +77,7 @@ def draw_priors(table: pd.DataFrame, ax: Target = None) -> Figure:
         )
         panel.set(xlabel=name, yticks=[], ylim=(0, 1.1 + 0.18 * key_rows))
         panel.set_xlim(rows.loc[shown, "value"].min(), rows.loc[shown, "value"].max())
-        panel.xaxis.label.set_size(8)
+        panel.xaxis.label.set_fontsize(8)
         panel.spines["left"].set_visible(False)
     if ax is None:
         key = [("prior", Patch(color="#e2e2e2")), ("posterior", Line2D([], [], color=look(0)[0]))]

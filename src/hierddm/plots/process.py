@@ -1,5 +1,7 @@
 """The diagram of a fitted process."""
 
+from itertools import batched
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -46,7 +48,7 @@ def draw_process(table: pd.DataFrame, ax: Target = None) -> Figure:
             panel.annotate(plain(response), (0, y.iloc[0]), (3, 3 if above else -3),
                            textcoords="offset points", va="bottom" if above else "top")  # fmt: skip
         elif element == "density":
-            base = 1.08 * top if race else criteria[response]
+            base = 1.15 * top if race else criteria[response]
             outline = base + y * scale * (1 if upper or race else -1)
             panel.fill_between(x, base, outline, color=pen.colour, alpha=0.25, lw=0)
             panel.plot(x, outline, lw=0.8, **ink)
@@ -63,7 +65,8 @@ def draw_process(table: pd.DataFrame, ax: Target = None) -> Figure:
         _mark_diffusion(panel, p, end)
     panel.set_yticks([y for y in panel.get_yticks() if 0 <= y <= top])
     panel.set_ylim(bottom=0 if race else min(panel.get_ylim()[0], -0.15 * top))
-    cell = ", ".join(plain(f"{name} = {value}") for name, value in table.attrs["cell"].items())
+    named = [plain(f"{name} = {value}") for name, value in table.attrs["cell"].items()]
+    cell = ",\n".join(", ".join(few) for few in batched(named, 3))
     shown = [name for name in ("v", "z", "decay", "kappa", "step", "rate") if name in p]
     values = ", ".join(f"{name} = {p[name]:.3g}" for name in shown)
     panel.set_title("\n".join(filter(None, [f"{table.attrs['family']}: {values}", cell])))

@@ -173,6 +173,7 @@ def add_legend(axes: Sequence[Axes], entries: Iterable[tuple[str, Any]], own: bo
     if own and unique:
         figure = cast(Figure, axes[0].figure)
         figure.legend(handles, labels, loc="outside right center")
+        figure.set_figheight(max(figure.get_figheight(), 0.19 * len(labels) + 0.2))
         longest = max(len(line) for label in labels for line in label.split("\n"))
         figure.set_figwidth(figure.get_figwidth() + max(0.065 * longest - 0.4, 0.0))
     elif unique:

@@ -30,7 +30,7 @@ class Conditions(NamedTuple):
     table: pd.DataFrame
     of_trial: np.ndarray
     lines: list[str]
-    """The columns that change the drift, or that the model does not know."""
+    """The columns that change the drift within subjects, or that the model does not know."""
 
 
 def check_count(name: str, value: object, least: int, most: int) -> None:
@@ -75,17 +75,28 @@ def _number(columns: dict[str, pd.Series], trials: int) -> tuple[np.ndarray, np.
 def _drift_columns(design: Design) -> list[str]:
     drift = design.predictors.get("v")
     own = [*drift.factors, *drift.covariates] if drift else []
-    return [ANSWER] * (design.trials.coding == "stimulus") + own
+    if design.trials.coding != "stimulus":
+        return own
+    answers = design.cells["stimulus_upper"]
+    told = any(
+        answers.groupby(design.cells[f]).nunique().max() == 1 for f in own if f in design.factors
+    )
+    return own if told else [ANSWER, *own]
+
+
+def _panel_columns(design: Design) -> set[str]:
+    """Those that change more than the drift, or that compare different people."""
+    return {"subject", *design.between, *({*design.spec.columns} - {*_drift_columns(design)})}
 
 
 def _default_columns(design: Design, bins: int) -> dict[str, pd.Series]:
     """The drift's columns and the other factors, for as long as a plot can hold them."""
-    drift, chosen = _drift_columns(design), {}
-    for name in dict.fromkeys([*drift, *design.factors]):
+    chosen, apart = dict[str, pd.Series](), _panel_columns(design)
+    for name in dict.fromkeys([*_drift_columns(design), *design.factors]):
         if name == "subject":
             continue
         wider: dict[str, pd.Series] = {**chosen, name: _column(design, name, bins)}
-        curves = {column: values for column, values in wider.items() if column not in drift}
+        curves = {column: values for column, values in wider.items() if column in apart}
         sizes = [len(_number(part, len(design.trials))[0]) for part in (wider, curves)]
         if sizes[0] <= DEFAULT_CONDITIONS and sizes[1] <= DEFAULT_CURVES:
             chosen = wider
@@ -116,6 +127,6 @@ def split_trials(design: Design, by: By = None, bins: int = BINS) -> Conditions:
             "Name fewer columns, or ones with fewer levels."
         )
     table = pd.DataFrame({own_name(name): x.iloc[first] for name, x in columns.items()}, first)
-    elsewhere = {"subject", *design.spec.columns} - {*_drift_columns(design)}
-    lines = [own_name(name) for name in columns if name not in elsewhere]
+    apart = _panel_columns(design)
+    lines = [own_name(name) for name in columns if name not in apart]
     return Conditions(table.reset_index(drop=True), number, lines)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlogy
+from scipy.special import ndtri, xlogy
 
 from hierddm.pointfit.quantile_data import LEVELS
 from hierddm.results.predictive.arrays import Band, group_quantiles, ratio, tally
@@ -42,9 +42,10 @@ def _standardise(statistic: np.ndarray) -> np.ndarray:
     return np.nan_to_num(ratio(statistic - statistic.mean(axis=0), statistic.std(axis=0)))
 
 
-def _threshold(scores: np.ndarray) -> float:
-    largest = scores[1:].max(axis=1)
-    return float(np.quantile(largest, 1 - FALSE_ALARMS, method="higher"))
+def _threshold(scores: np.ndarray, tails: int) -> float:
+    simulated = np.quantile(scores[1:].max(axis=1), 1 - FALSE_ALARMS, method="higher")
+    # So far a quantile is noisy. Bonferroni's bound stops a low one from raising false alarms.
+    return float(max(simulated, -ndtri(FALSE_ALARMS / (tails * scores.shape[1]))))
 
 
 def _group_table(group: Selection, counts: np.ndarray) -> pd.DataFrame:
@@ -67,7 +68,7 @@ def _group_table(group: Selection, counts: np.ndarray) -> pd.DataFrame:
     z = _standardise(np.nan_to_num(angle - centre) * np.sqrt(whole))
     z[whole < FEWEST_RESPONSES] = 0.0
 
-    size, threshold = len(group.conditions), _threshold(np.abs(z))
+    size, threshold = len(group.conditions), _threshold(np.abs(z), tails=2)
     table = group.grid(check=kinds).assign(
         response=labels * size, quantile=levels * size, responses=whole[0].astype(int),
         **Band.of(ratio(part, whole))._asdict(), z=z[0],
@@ -95,7 +96,7 @@ class Misfit:
             trials.append(len(person.observed))
         deviance = np.column_stack(deviances)
         z = _standardise(np.cbrt(deviance))  # which makes a chi-square nearly normal
-        threshold = _threshold(z)
+        threshold = _threshold(z, tails=1)
         subjects = pd.DataFrame({
             "subject": group.design.subjects, "trials": trials, **Band.of(deviance)._asdict(),
             "z": z[0], "flagged": z[0] > threshold,

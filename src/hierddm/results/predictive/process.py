@@ -14,7 +14,7 @@ from hierddm.data.messages import listing
 from hierddm.errors import InputError
 from hierddm.model.bound import BoundModel
 from hierddm.model.design import Design
-from hierddm.results.predictive.conditions import check_count
+from hierddm.results.predictive.conditions import ANSWER, check_count
 from hierddm.results.predictive.replicates import subject_number
 
 type Values = Mapping[str, float]
@@ -57,8 +57,15 @@ def _accumulator(p: Values, rng: np.random.Generator) -> Iterator[Line]:
 
 def _poisson(p: Values, rng: np.random.Generator) -> Iterator[Line]:
     share = rng.beta(*p["concentration"] * expit([p["v"], -p["v"]]))
-    counts = np.where(rng.random(STEPS) < share, 1.0, -1.0)
-    return _race(p, rng.exponential(1 / p["rate"], STEPS).cumsum(), counts)
+    times, amounts = [], []
+    for side, criterion in _criteria(p).items():
+        # A criterion that is not whole ends with part of a count, after a shorter wait.
+        counts = np.diff(np.append(np.arange(criterion), criterion))
+        rate = p["rate"] * max(share if side else 1 - share, 1e-12)
+        times.append(rng.standard_gamma(counts).cumsum() / rate)
+        amounts.append(counts if side else -counts)
+    order = np.concatenate(times).argsort()
+    return _race(p, np.concatenate(times)[order], np.concatenate(amounts)[order])
 
 
 WALKS: dict[str, Callable[[Values, np.random.Generator], Iterator[Line]]] = {
@@ -79,7 +86,8 @@ def _cell(design: Design, where: Mapping[str, Any], subject: Any) -> pd.DataFram
         cells = cells[cells[name] == value]
     first = cells.sort_values(factors, key=lambda x: x.astype(str)).head(1)
     personal = dict.fromkeys(["subject", *design.between] if subject is not None else [])
-    return first[list(personal | dict.fromkeys(factors))].reset_index(drop=True)
+    answer = ["stimulus_upper"] * (design.trials.coding == "stimulus")
+    return first[list(personal | dict.fromkeys(factors + answer))].reset_index(drop=True)
 
 
 def process_table(
@@ -96,7 +104,11 @@ def process_table(
         raise InputError(f"There is no diagram of the {process.family.title} model.")
     paths = (5 if walk is _diffusion else 1) if paths is None else paths
     check_count("paths", paths, 0, 200)
-    p = dict(zip(process.names, design.mapping(cell).theta(x)[0].tolist(), strict=True))
+    named = {str(name): values.iloc[0] for name, values in cell.items()}
+    labels, sign = design.trials.labels, 1.0
+    if (right := named.pop("stimulus_upper", None)) is not None:
+        named[ANSWER], sign = labels[bool(right)], 1.0 if right else -1.0
+    p = dict(zip(process.names, design.mapping(cell, sign).theta(x)[0].tolist(), strict=True))
     theta = process.theta(p | {"contaminants": 0.0, "omissions": 0.0})[None]
     rt, upper = process.simulate(theta, np.zeros(TRIALS, int), rng)
     edges = np.linspace(0, np.quantile(rt, 0.99), POINTS + 1)
@@ -108,7 +120,6 @@ def process_table(
         density = np.histogram(rt[upper == side], edges)[0] / (TRIALS * edges[1])
         lines += [("criterion", side, span, height), ("density", side, middles, density)]
     lines += [line for _ in range(paths) for line in walk(p, rng)]
-    labels = design.trials.labels
     table = pd.concat([
         pd.DataFrame({"element": element, "line": number, "response": labels[bool(side)],
                       "time": times + p["t"], "value": heights})
@@ -119,6 +130,6 @@ def process_table(
         "race": walk is not _diffusion,
         "unit": process.parameters["a"].unit,
         "parameters": p,
-        "cell": {name: values.iloc[0] for name, values in cell.items()},
+        "cell": named,
     }
     return table
