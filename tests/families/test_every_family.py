@@ -112,6 +112,21 @@ def test_gradients_match_finite_differences(family, seed, kind):
         assert gradient[j] == expected, process.names[j]
 
 
+def test_nothing_depends_on_what_was_in_memory(family):
+    process, rng = Process(family), np.random.default_rng(0)
+    draws = frozen(family, 0).sample(1500, seed=0)
+    theta = np.tile(process.theta(random_values(family, 0) | {"contaminants": 0.02}), (40, 1))
+    densities = Densities(rng.integers(40, size=1500), draws.upper.to_numpy(), draws.rt.to_numpy())
+    rows = Rows.build(process, 40, densities, longest=5.0)
+    first = rows.evaluate(theta, gradient=True)
+    for filling in (-1.0, 1.0, np.nan):
+        litter = [np.full(size, filling) for size in rng.integers(4, 3000, 2000)]
+        del litter
+        again = rows.evaluate(theta, gradient=True)
+        np.testing.assert_array_equal(again.total, first.total)
+        np.testing.assert_array_equal(again.gradient, first.gradient)
+
+
 def test_mirroring_the_parameters_swaps_the_responses(family):
     values, rt = random_values(family, 0), np.linspace(0.5, 1.2, 9)
     mirrored = values | {"v": -values["v"], "z": 1 - values["z"]}

@@ -34,8 +34,8 @@ def test_groupings():
 
 @pytest.mark.parametrize(
     "text",
-    ["", "0", "x +", "np.exp(x)", "I(x ** 2)", "x[0]", "2 * x", "a ~ x", "x; y", "lambda x: 1", "'x'",
-     "((1 | a) | b)", "bs(x, 1000)", "(" * 300 + "x" + ")" * 300, "x + " * 1000 + "x",
+    ["", "0", "x +", "np.exp(x)", "I(x ** 2)", "x[0]", "2 * x", "a ~ x", "x; y", "lambda x: 1",
+     "'x'", "((1 | a) | b)", "bs(x, 1000)", "(" * 300 + "x" + ")" * 300, "x + " * 1000 + "x",
      "*".join("abcdefghijkl")],
 )  # fmt: skip
 def test_other_forms_are_refused_with_the_allowed_ones(text):

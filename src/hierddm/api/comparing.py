@@ -14,7 +14,7 @@ def compare(fits: Mapping[str, Fit], ic: str = "loo", by: str | None = None) -> 
     """Rank fits of the same trials, best first.
 
     Args:
-        fits: Fits by name. They must share their trials, `rt_range`, deadlines and contaminant range.
+        fits: Fits by name, with the same trials, `rt_range`, deadlines and contaminant range.
         ic: "loo" or "waic".
         by: "subject" gives a row for each person and model, against the best model for that person.
 

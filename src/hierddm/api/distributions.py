@@ -10,7 +10,7 @@ from hierddm.errors import InputError
 from hierddm.families.wiener.conventions import from_convention, to_convention
 from hierddm.likelihood import functions
 from hierddm.likelihood.process import Process
-from hierddm.likelihood.rows import Densities, Intervals
+from hierddm.likelihood.rows import Densities
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -79,7 +79,7 @@ class Fit(Pictures):
         return self._table(LEVELS[level])
 
     def coefficients(self) -> pd.DataFrame:
-        """On the link scale: the mean over cells, each level's departure from it, slopes per unit."""
+        """On the link scale: the mean of the cells, each level's departure, slopes per unit."""
         return self._table(estimates.coefficients)
 
     def sds(self) -> pd.DataFrame:

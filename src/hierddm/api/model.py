@@ -149,7 +149,7 @@ class Model:
         return simulated_table(frame, draws, outcomes)
 
     def describe(self, trials: Trials | None = None) -> str:
-        """What `print` shows. With trials, it also resolves their coding and each subject effect."""
+        """What `print` shows. With trials, it resolves their coding and each subject effect."""
         return describe_model(self.spec, None if trials is None else self._bind(trials).design)
 
     def __repr__(self) -> str:

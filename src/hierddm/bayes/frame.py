@@ -80,10 +80,11 @@ class Frame:
         group = step[:size] + q.absorption @ step[items_start:]
         effects = step[size:items_start].reshape(len(design.subjects), each, 1)
         factors = origin.subject_factors[..., :each].transpose(0, 2, 1)
+        own = np.linalg.solve(factors, effects)[..., 0] + origin.couplings[..., :size] @ group
         return np.concatenate([
             hyper,
             np.linalg.solve(origin.group_factor[:, :size].T, group),
-            (np.linalg.solve(factors, effects)[..., 0] + origin.couplings[..., :size] @ group).ravel(),
+            own.ravel(),
             step[items_start:] * np.sqrt(q.items + spread[self.variation.item_sd] ** -2.0),
         ])  # fmt: skip
 
@@ -105,7 +106,8 @@ class Frame:
             return self
         best = minimize(
             self.without_absorption()._marginal_cost, np.zeros(count), jac=True, method="L-BFGS-B",
-            bounds=[(-2 / s, 2 / s) for s in self.stretch], options={"gtol": 0.05, "ftol": 0, "maxfun": 40},
+            bounds=[(-2 / s, 2 / s) for s in self.stretch],
+            options={"gtol": 0.05, "ftol": 0, "maxfun": 40},
         )  # fmt: skip
         unit = np.concatenate([best.x, np.zeros(self.size - count)])
         return replace(self, spread=self.place(unit).spread)

@@ -156,7 +156,7 @@ def survey(model: BoundModel, rng: np.random.Generator) -> tuple[Frame, list[Mod
         masses = np.nan_to_num([_log_mass(*pair) for pair in modes], nan=-np.inf)
         order = np.argsort(-masses)
         frame, group = modes[order[0]][0], model.variation.size + model.design.group_size
-        # Ends that differ only in some subject's ripple belong to the best mode, whatever their mass.
+        # Ends that differ only in a subject's ripple are part of the best mode.
         apart = [np.abs(frame.unit_of(m.x, m.spread)[:group]).max() > SAME_MODE for _, m in modes]
         kept = [modes[k][1] for k in order if not apart[k] or masses[k] >= masses.max() - RIVAL]
         if model.design.fixed.get("contaminants") != 0:

@@ -22,7 +22,7 @@ _compiling = threading.Lock()
 
 
 def compile_model(model: BoundModel, frame: Frame) -> CompiledPyMCModel:
-    """What nutpie samples. A process compiles a family's graph once, whatever the design or data."""
+    """What nutpie samples. A process compiles a family's graph once, for all designs and data."""
     family = model.design.spec.process.family.name
     with _compiling:
         if family not in _graphs:
@@ -52,8 +52,8 @@ class NutsChain:
         self._sampler = nutpie.sample(
             replace(compiled, initial_point_func=lambda _: plan.start.copy()),
             draws=plan.most_draws, tune=plan.tune, chains=1, cores=1, seed=plan.seed,
-            target_accept=plan.target_accept, maxdepth=plan.depth, blocking=False, return_raw_trace=True,
-            progress_bar=False, progress_callback=note, progress_rate=10,
+            target_accept=plan.target_accept, maxdepth=plan.depth, blocking=False,
+            return_raw_trace=True, progress_bar=False, progress_callback=note, progress_rate=10,
         )  # fmt: skip
 
     @property

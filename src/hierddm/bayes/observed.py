@@ -49,7 +49,7 @@ def add_observed(family: str, name: str, trials: Trials, given: dict[str, Any]) 
     cell = np.arange(size)
     observed = Observed.build(process, trials, cell, size, longest)
     medians = process.theta({key: p.prior.median for key, p in process.parameters.items()})
-    theta = pt.stack([pt.broadcast_to(values[key], size) for key in process.names], axis=1)
+    theta = pt.stack([pt.broadcast_to(values[key], (size,)) for key in process.names], axis=1)
 
     def logp(_: Any, theta: Any) -> Any:
         legal = _legal(process, {key: theta[:, j] for j, key in enumerate(process.names)})

@@ -78,9 +78,13 @@ class Sampler:
         near = (saved[-1].x[-1], saved[-1].spread[-1]) if saved else (mode.x, mode.spread)
         start = _starting_point(self.model, frame, *near, rng)
         plan = ChainPlan(
-            start, int(rng.integers(2**62)), settings.tune or TUNE[settings.sampler] * (1 + attempt),
-            max((settings.draws or settings.max_draws) - kept, 1), self.target_accept(attempt), DEPTH + attempt,
-        )  # fmt: skip
+            start=start,
+            seed=int(rng.integers(2**62)),
+            tune=settings.tune or TUNE[settings.sampler] * (1 + attempt),
+            most_draws=max((settings.draws or settings.max_draws) - kept, 1),
+            target_accept=self.target_accept(attempt),
+            depth=DEPTH + attempt,
+        )
         return Track(plan, saved)
 
     def target_accept(self, attempt: int) -> float:

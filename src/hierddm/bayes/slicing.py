@@ -70,7 +70,7 @@ class SliceChain:
         return State(self.model.evaluate(placed.x).total, placed.log_prior_parts)
 
     def _update(self, unit: np.ndarray, state: State, block: Block, width: np.ndarray) -> State:
-        """Shrink a randomly placed interval around each coordinate until a point is on its slice."""
+        """Shrink a random interval around each coordinate until a point is on its slice."""
         size, origin = len(block.at), unit[block.at]
         level = block.log_density(state) - self._rng.standard_exponential(size)
         low = origin - width * self._rng.random(size)

@@ -82,7 +82,8 @@ def mix_in_guesses(
     the contaminant share, and the number of trials accepted."""
     guess = where(load(run.rt, i) <= cell.longest, 0.5 / cell.longest, 0.0)
     p = f + cell.contaminants * (guess - f)
-    accepted = where(_before(i, run.stop), TOLERANCE * p, 0.0) > error
+    # Lanes past the end hold whatever was in memory, so nothing in them may decide.
+    accepted = where(_before(i, run.stop), TOLERANCE * p - error, 0.0) > 0.0
     store(run.logp, i, where(accepted, log(p * cell.responding), math.nan))
     count = where(accepted, load(run.repeats, i), 0.0)
     slope = where(accepted, count / p, 0.0)

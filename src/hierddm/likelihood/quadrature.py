@@ -101,8 +101,8 @@ def integrate(
 ) -> float:
     """Fill `sums` with integrals over [low, high], and return the log of their common scale.
 
-    The error is small beside the mass plus `floor`, and `care` times smaller. Panels run down from about one second and then
-    up from there, each way until what is left is negligible.
+    The error is small beside the mass plus `floor`, and `care` times smaller. Panels run down from
+    about one second and then up from there, each way until what is left is negligible.
     """
     sums, stack = scratch.sums, scratch.stack
     for j in range(GRADIENT + scratch.own):

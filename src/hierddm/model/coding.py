@@ -69,7 +69,7 @@ class Factor:
         levels = sorted_levels(frame[column])
         if len(levels) > MOST_COLUMNS:
             raise InputError(
-                f"{column} has {len(levels):,} levels, and a model may have {MOST_COLUMNS} columns. "
+                f"{column} has {len(levels):,} levels; a model may have {MOST_COLUMNS} columns. "
                 f"If they are items, write (1 | {column}). If they are numbers, make sure that no "
                 "cell of the column holds text."
             )

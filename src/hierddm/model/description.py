@@ -8,7 +8,7 @@ from hierddm.model.spec import Spec, in_report_order
 
 CODINGS = {
     "response": "Response coding: v is evidence toward {upper!r}, the upper response.",
-    "stimulus": "Stimulus coding: v is evidence toward the right answer; dc and z refer to {upper!r}.",
+    "stimulus": "Stimulus coding: v is toward the right answer; dc and z are toward {upper!r}.",
     "accuracy": "Accuracy coding: v is evidence toward the right answer, the upper response.",
 }
 

@@ -38,7 +38,7 @@ RESULT_COLUMNS = {
 
 
 class Span(NamedTuple):
-    """Where a block's coefficients lie: among the group's, within a subject's, or in x for items."""
+    """Where a block's coefficients lie: among the group's, a subject's, or in x for items."""
 
     predictor: Predictor
     block: Block

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from inspect import signature
 from pathlib import Path
@@ -10,10 +10,11 @@ from typing import Any
 
 from hierddm.data.reading import read_trials
 from hierddm.errors import InputError
+from hierddm.model.settings import Settings
 from hierddm.model.spec import Spec
 
 TABLES = ("data", "model", "fit", "quantiles", "truth")
-FIT_KEYS = ("draws", "tune", "chains", "cores", "seed", "sampler")
+FIT_KEYS = tuple(field.name for field in fields(Settings))
 MOST_BYTES = 1_000_000
 
 

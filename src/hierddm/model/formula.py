@@ -1,4 +1,4 @@
-"""Right-hand sides in the style of lme4, parsed to plain data. Nothing in them is ever evaluated."""
+"""Right-hand sides in the style of lme4, parsed to plain data. Nothing in them is evaluated."""
 
 import ast
 import re

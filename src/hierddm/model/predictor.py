@@ -71,8 +71,8 @@ def _check_identified(name: str, blocks: tuple[Block, ...], frame: pd.DataFrame)
             if len(empty := cells[~cells.isin(pd.MultiIndex.from_frame(rows[names]))]):
                 cell = ", ".join(f"{k} = {v}" for k, v in zip(names, empty[0], strict=True))
                 raise InputError(
-                    f"The term {block.name} of {name} needs every cell, but nobody has a trial with "
-                    f"{cell} ({len(empty)} empty in all). Use one column that names the cells you "
+                    f"The term {block.name} of {name} needs every cell, but nobody has a trial "
+                    f"with {cell} ({len(empty)} empty in all). Use one column that names the cells you "
                     "ran, or drop the interaction."
                 )
     matrix = encode(blocks, rows)
@@ -114,7 +114,7 @@ def resolve(
             for atom in (atom for term in grouping.terms for atom in term):
                 if subjects > 1 and is_between(frame, atom.column):
                     raise InputError(
-                        f"{atom} does not vary within a subject, so it cannot have a subject effect "
+                        f"{atom} is constant within a subject, so it cannot have a subject effect "
                         f"on {name}. For SDs that differ by group, use sd_by."
                     )
             own = [*(own or []), *grouping.terms]

@@ -78,12 +78,12 @@ class Diagnostics:
             return ""
         if self.separate_modes:
             return (
-                f"The chains found separate modes, most clearly in {self.worst}. Fix that parameter "
+                f"The chains found separate modes, most clearly in {self.worst}. Fix that "
                 "or narrow its prior, and look for fast guesses with `hierddm check`."
             )
         if self.divergences:
             return (
-                "Raise target_accept, or simplify the model: pool or fix a parameter that these data "
+                "Raise target_accept, or simplify the model: pool or fix a parameter that the data "
                 "say little about, or keep contaminants on if some RTs are very fast."
             )
         return f"Add draws with fit.extend(), or raise max_draws. The slowest is {self.worst}."

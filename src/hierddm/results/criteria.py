@@ -41,7 +41,7 @@ class Criterion:
 
     @property
     def se(self) -> float:
-        return float(np.sqrt(len(self.elpd_i) * self.elpd_i.var()))
+        return float(np.sqrt(len(self.elpd_i) * self.elpd_i.var(ddof=1)))
 
     @property
     def p(self) -> float:

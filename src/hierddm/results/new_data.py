@@ -115,8 +115,8 @@ def simulated_table(
     """The rows of `frame` once for each draw, with `draw` and the simulated `rt` and `upper`."""
     if not 0 < draws * len(frame) <= MOST_SIMULATED_ROWS:
         raise InputError(
-            f"{draws:,} draws of {len(frame):,} trials must make 1 to {MOST_SIMULATED_ROWS:,} rows. "
-            "Change the number of draws."
+            f"{draws:,} draws of {len(frame):,} trials must make 1 to {MOST_SIMULATED_ROWS:,} "
+            "rows. Change the number of draws."
         )
     rt, upper = map(np.concatenate, zip(*outcomes, strict=True))
     table = frame.iloc[np.tile(np.arange(len(frame)), draws)].reset_index(drop=True)
