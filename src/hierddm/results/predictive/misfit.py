@@ -101,5 +101,7 @@ class Misfit:
             "subject": group.design.subjects, "trials": trials, **Band.of(deviance)._asdict(),
             "z": z[0], "flagged": z[0] > threshold,
         })  # fmt: skip
-        subjects.attrs["threshold"] = threshold
+        # An interval from finitely many studies is passed a little more often than 2.5%.
+        chance = (0.025 * (len(z) - 2) + 1) / len(z)
+        subjects.attrs = {"threshold": threshold, "chance_above_upper": chance}
         return cls(_group_table(group, total), subjects)

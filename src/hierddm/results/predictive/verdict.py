@@ -78,7 +78,8 @@ class Verdict:
     misses: Where the model misses the group's data, the clearest first.
     badly_fitted: The ids of the people whom it fits badly, the worst first.
     subjects: How many people there are.
-    doubtful: How many of them have a misfit above their own 95% interval.
+    doubtful: How many of them have a misfit above their own 95% interval, or 0 if chance
+        would give as many.
     """
 
     diagnostics: Diagnostics
@@ -99,6 +100,9 @@ class Verdict:
         people = misfit.subjects.sort_values("z", ascending=False)
         worst = people.loc[people["flagged"], "subject"].tolist()
         doubtful = int((people["observed"] > people["upper"]).sum())
+        chance = misfit.subjects.attrs["chance_above_upper"]
+        if doubtful and bdtrc(doubtful - 1, len(people), chance) > FALSE_ALARMS:
+            doubtful = 0
         misses = _sentences(misfit.group, qpf, labels, coding)
         return cls(diagnostics, misses, worst, len(people), doubtful)
 
@@ -111,8 +115,7 @@ class Verdict:
     @property
     def on_people(self) -> str:
         if not self.badly_fitted:
-            by_chance = bdtrc(self.doubtful - 1, self.subjects, 0.025) > FALSE_ALARMS
-            if self.doubtful == 0 or by_chance:
+            if not self.doubtful:
                 return "Nobody stands out as badly fitted."
             return (
                 f"No one person stands out, but {self.doubtful:,} of {self.subjects:,} have a "
