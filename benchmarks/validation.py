@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from records import ROOT, markdown
 
 import hierddm as hd
 from hierddm.cli.common import add_scheduler, executor_from
@@ -23,7 +24,6 @@ from hierddm.errors import ConvergenceWarning
 from hierddm.families import get_family
 from hierddm.plots.style import save
 
-ROOT = Path(__file__).resolve().parents[1]
 FAMILIES = ("wiener", "ou", "accumulator", "poisson")
 CELLS = {"task": ["easy", "hard"]}
 SAMPLING = {"chains": 2, "draws": 250, "seed": 2004}
@@ -213,13 +213,9 @@ class Run:
         save(study.plot(), self.args.results / f"{self.args.part}.png")
 
 
-def markdown(rows):
-    def cell(value):
-        return f"{value:.3g}" if isinstance(value, float) else str(value)
-
-    header = [name.replace("_", " ") for name in rows[0]]
-    lines = [header, ["---"] * len(header), *(map(cell, row.values()) for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def table_of(rows):
+    table = pd.DataFrame(rows).rename(columns=lambda name: name.replace("_", " "))
+    return markdown(table.map(lambda x: f"{x:.3g}" if isinstance(x, float) else x))
 
 
 def write_page(results, page):
@@ -237,7 +233,7 @@ def write_page(results, page):
             continue
         record = json.loads(file.read_text("utf-8"))
         sampling = "Each fit has {chains} x {draws} draws.".format(**record["sampling"])
-        sections += [f"## {part}", f"{description} {sampling}", markdown(record["rows"])]
+        sections += [f"## {part}", f"{description} {sampling}", table_of(record["rows"])]
         if (picture := file.with_suffix(".png")).exists():
             path = picture.resolve().relative_to(page.resolve().parent, walk_up=True)
             sections.append(f"![{part}]({path.as_posix()})")

@@ -109,6 +109,6 @@ def test_a_family_works_in_a_users_own_model(study, cls, fixed):
     np.testing.assert_allclose(gradient, jacobian(alone, np.array([0.5, 1.0, 1.7])), rtol=1e-4)
     assert function({"v": [0.5, 1.0], "a": -1.0})[0] == -np.inf
     if cls is hd.Wiener:
-        simulated = pm.draw(y, random_seed=1)
+        simulated = pm.draw(y, random_seed=1, mode="FAST_COMPILE")
         assert simulated.shape == (len(frame), 2)
         assert simulated[:, 0].min() > 0.15

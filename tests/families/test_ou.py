@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.linalg import expm
 
+import hierddm as hd
 from hierddm.errors import InputError
 from hierddm.likelihood.functions import cumulative, log_density, probability
 from hierddm.likelihood.process import Process
@@ -160,3 +161,8 @@ def test_the_papers_accuracies(a, expected):
 def test_parameters_beyond_the_solver_are_refused():
     with pytest.raises(InputError, match=r"not accurate at .*decay = 500"):
         log_density(OU, theta_of((1, 2, 0.5, 1, 0.2, 500)), both_responses(TIMES))
+
+
+def test_a_probability_that_needs_centuries_of_waiting_is_refused():
+    with pytest.raises(hd.InputError, match="not accurate"):
+        hd.OU(v=0.5, a=4.0, decay=9.0).prob(True)

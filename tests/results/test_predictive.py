@@ -7,8 +7,8 @@ from plots.borrowed_draws import with_frame, with_trials
 
 import hierddm as hd
 from hierddm.model.bound import BoundModel
-from hierddm.results.predictive.arrays import group_quantiles
 from hierddm.results.predictive.process import process_table
+from hierddm.results.quantiles import group_quantiles
 
 CELL = ["difficulty", "instruction"]
 LEVELS = [0.1, 0.3, 0.5, 0.7, 0.9]

@@ -101,7 +101,7 @@ class Fit(Pictures):
         )
         wide = long.pivot(index="subject", columns="name", values="mean")[long["name"].unique()]
         people = design.cells[["subject", *design.between]].drop_duplicates("subject")
-        return people.join(wide, on="subject", rsuffix="_estimate").reset_index(drop=True)
+        return people.merge(wide, on="subject", suffixes=("", "_estimate"))
 
     def contrast(
         self,

@@ -18,13 +18,13 @@ import pandas as pd
 
 from hierddm.data.messages import listing
 from hierddm.errors import InputError
-from hierddm.pointfit.quantile_data import LEVELS
 from hierddm.results.predictive import tables
 from hierddm.results.predictive.conditions import BINS, By, default_by
 from hierddm.results.predictive.misfit import Misfit
 from hierddm.results.predictive.process import process_table
 from hierddm.results.predictive.replicates import STUDIES, Replicates
 from hierddm.results.predictive.verdict import Verdict
+from hierddm.results.quantiles import LEVELS
 from hierddm.results.storage import Record
 
 if TYPE_CHECKING:

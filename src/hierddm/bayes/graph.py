@@ -58,7 +58,7 @@ def compile_graph(model: BoundModel, frame: Frame) -> Any:
     graph = build_graph(model, frame, named=False)
     (unit,), logp = graph.value_vars, graph.logp()
     inputs = {graph[name]: graph[name].type(name) for name in graph_inputs(model, frame)}
-    outputs = [logp, pytensor.grad(logp, unit)]
+    outputs: list[Any] = [logp, pytensor.grad(logp, unit)]
     givens = inputs | {graph["size"]: unit.shape[0]}
     function = pytensor.function([unit, *inputs.values()], outputs, givens=givens, mode="NUMBA")
     jitted = function.vm.jit_fn

@@ -21,10 +21,19 @@ from hierddm.progress import Report
 FIRST_DRAWS = 1000
 """Over all chains, before convergence is first checked."""
 TUNE = {"nuts": 120, "slice": 60}
-DEPTH = 6
-"""Ample in whitened coordinates, and it bounds the cost of the first, badly scaled iterations."""
+SLOW = 0.04
+"""Effective draws for each draw, below which the first attempt's trajectories were too short."""
 ATTEMPTS = 3
-"""After divergences the run starts again with shorter steps, this many times in all."""
+"""After divergences or slow mixing the run starts again with shorter steps and more of them."""
+
+
+def _depth(frame: Frame) -> int:
+    """Enough doublings to cross a standard normal once, with steps near 0.9 / size^(1/4).
+
+    Left alone, NUTS goes twice as far. Each draw then mirrors the last, which costs double and
+    mixes the tails worse.
+    """
+    return max(4, round(np.log2(3 * frame.size**0.25)))
 
 
 def _starting_point(
@@ -75,22 +84,25 @@ class Sampler:
     ) -> Track:
         settings, kept = self.settings, sum(map(len, saved))
         rng = self._rng(1, attempt, chain, kept)
-        near = (saved[-1].x[-1], saved[-1].spread[-1]) if saved else (mode.x, mode.spread)
-        start = _starting_point(self.model, frame, *near, rng)
+        x, spread = (saved[-1].x[-1], saved[-1].spread[-1]) if saved else (mode.x, mode.spread)
+        start = _starting_point(self.model, frame, x, spread, rng)
         plan = ChainPlan(
             start=start,
             seed=int(rng.integers(2**62)),
             tune=settings.tune or TUNE[settings.sampler] * (1 + attempt),
             most_draws=max((settings.draws or settings.max_draws) - kept, 1),
             target_accept=self.target_accept(attempt),
-            depth=DEPTH + attempt,
+            depth=_depth(frame) + 2 * attempt,
         )
         return Track(plan, saved)
 
     def target_accept(self, attempt: int) -> float:
         return 1 - (1 - self.settings.target_accept) / 3**attempt
 
-    def _converge(self, driver: Driver, may_restart: bool) -> tuple[Draws, Diagnostics]:
+    def _converge(
+        self, driver: Driver, attempt: int, may_restart: bool
+    ) -> tuple[Draws, Diagnostics, bool]:
+        """Also whether to start again."""
         settings = self.settings
         cap = settings.draws or settings.max_draws
         size = settings.draws or max(
@@ -101,8 +113,17 @@ class Sampler:
             stage = f"Sampling {settings.chains} chains to {size:,} draws"
             draws = driver.advance(size, partial(self.report, stage))
             diagnostics = self.diagnose(draws)
-            if diagnostics.converged or size == cap or (diagnostics.divergences and may_restart):
-                return draws, diagnostics
+            total = draws.lp.size
+            slow = (
+                attempt == 0
+                and total >= 2 * FIRST_DRAWS
+                and diagnostics.min_ess_bulk < SLOW * total
+            )
+            again = may_restart and bool(
+                diagnostics.divergences or (slow and settings.sampler == "nuts")
+            )
+            if diagnostics.converged or size == cap or again:
+                return draws, diagnostics, again
             shortfall = np.nan_to_num(1.2 * LEAST_ESS / diagnostics.min_ess_bulk, nan=2.0)
             size = 50 * int(np.ceil(size * np.clip(shortfall, 1.4, 2.0) / 50))
 
@@ -123,12 +144,12 @@ class Sampler:
             cores = settings.cores or available_cores()
             with closing(Driver(frame, tracks, starter, cores, save)) as driver:
                 try:
-                    draws, diagnostics = self._converge(driver, may_restart)
+                    draws, diagnostics, again = self._converge(driver, attempt, may_restart)
                 except KeyboardInterrupt:
                     with suppress(OSError):
                         driver.collect()
                     raise
-            if not (diagnostics.divergences and may_restart):
+            if not again:
                 return draws, diagnostics, self.target_accept(attempt)
             attempt += 1
-            self.report("There were divergences: starting again with shorter steps", 0, 0)
+            self.report("This posterior is hard: starting again with shorter steps", 0, 0)

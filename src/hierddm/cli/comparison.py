@@ -2,11 +2,8 @@
 
 import argparse
 import shutil
-import sys
-import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +29,6 @@ from hierddm.results.predictive.ranking import ranking_sentences
 from hierddm.results.storage import load_record
 
 FILES = ("loo.csv", "waic.csv", "by_subject.csv", "comparison.png", "qpf.png", "report.html")
-_SAVING = threading.Lock()
 
 
 class Job(NamedTuple):
@@ -110,12 +106,6 @@ def _is_finished(job: Job, overwrite: bool) -> bool:
     return False
 
 
-def _without_dask() -> AbstractContextManager[Any]:
-    """On a worker, xarray asks the cluster for a write lock, which fails for a file in memory."""
-    dask = sys.modules.get("dask")
-    return dask.config.set(scheduler="synchronous") if dask else nullcontext()
-
-
 def _fit(job: Job) -> bytes:
     """The saved fit, which also comes back as bytes in case the worker's disk is not ours."""
     if not job.file.exists():  # Dask runs a job again if its worker dies after finishing
@@ -124,8 +114,7 @@ def _fit(job: Job) -> bytes:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             fit = Model(**job.model).fit(job.trials, checkpoint=checkpoint, **job.options)
-        with _SAVING, _without_dask():
-            fit.save(job.file)
+        fit.save(job.file)
         shutil.rmtree(checkpoint)
         print(fit.diagnostics, flush=True)
     return job.file.read_bytes()

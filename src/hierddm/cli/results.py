@@ -46,6 +46,8 @@ def write_fit(fit: "Fit", out: Path, truth: pd.DataFrame | None = None) -> None:
     """`truth` holds the values that simulated data came from. See `Fit.report`."""
     from hierddm.plots.style import save
 
+    for name in FIT_FILES[1:]:  # so that an older fit's tables never stand beside this one
+        (out / name).unlink(missing_ok=True)
     fit.save(out / "fit.nc", overwrite=True)
     write_csv(fit.summary(), out / "summary.csv")
     write_csv(fit.summary("subject"), out / "subjects.csv")

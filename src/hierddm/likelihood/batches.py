@@ -75,7 +75,7 @@ def _before(i: int, stop: int) -> Lanes:
 
 
 @inline
-def mix_in_guesses(
+def _mix_in_guesses(
     cell: Mixture, run: Run, i: int, f: Lanes, error: Lanes
 ) -> tuple[Lanes, Lanes, Lanes]:
     """Store the log densities of four rows, or NaN. Return the log likelihood's slopes in f and in
@@ -173,6 +173,24 @@ def _pull_back(table: Table, k: int, run: Run, edge: int, shift: float) -> float
     return total(slope) * stretch
 
 
+@inline
+def mix_window(table: Table, cell: Mixture, run: Run, gradient: np.ndarray) -> None:
+    """From the CDF at both edges to log densities, and to each row's weight in the gradient."""
+    height = 1.0 / cell.st
+    by_share = by_height = trials = splat(0.0)
+    for i in range(0, run.stop, WIDTH):
+        f = (load(table.cdf, (0, i)) - load(table.cdf, (1, i))) * height
+        error = (load(table.error, (0, i)) + load(table.error, (1, i))) * height + 1e-190
+        by_f, share, accepted = _mix_in_guesses(cell, run, i, f, error)
+        store(table.weight, i, by_f * height)
+        by_height += where(by_f > 0.0, by_f * f, 0.0)
+        by_share += share
+        trials += accepted
+    gradient[CONTAMINANTS] += total(by_share)
+    gradient[OMISSIONS] -= total(trials) / cell.responding
+    gradient[ST] -= total(by_height) * height
+
+
 @routine
 def windowed_rows(
     scratch: Scratch, table: Table, cell: Mixture, upper: bool, run: Run, gradient: np.ndarray
@@ -183,21 +201,9 @@ def windowed_rows(
     for edge in range(2):
         _look_up(table, count, run, edge, shifts[edge])
 
-    height = 1.0 / cell.st
-    by_share = by_height = trials = splat(0.0)
-    for i in range(0, run.stop, WIDTH):
-        f = (load(table.cdf, (0, i)) - load(table.cdf, (1, i))) * height
-        error = (load(table.error, (0, i)) + load(table.error, (1, i))) * height + 1e-190
-        by_f, share, accepted = mix_in_guesses(cell, run, i, f, error)
-        store(table.weight, i, by_f * height)
-        by_height += where(by_f > 0.0, by_f * f, 0.0)
-        by_share += share
-        trials += accepted
+    mix_window(table, cell, run, gradient)
     if scratch.own == 0:
         return
-    gradient[CONTAMINANTS] += total(by_share)
-    gradient[OMISSIONS] -= total(trials) / cell.responding
-    gradient[ST] -= total(by_height) * height
 
     later = 0.0
     for k in range(count):
@@ -244,7 +250,7 @@ def instant_rows(
             store(scratch.times, i, rt - cell.t)
         error = splat(1e-190 if evaluate_density(scratch, upper, count, out) == 0.0 else math.inf)
         for i in range(0, count, WIDTH):
-            by_f, share, accepted = mix_in_guesses(cell, run, start + i, load(out, (0, i)), error)
+            by_f, share, accepted = _mix_in_guesses(cell, run, start + i, load(out, (0, i)), error)
             by_share += share
             trials += accepted
             if scratch.own > 0 and any_lane(by_f > 0.0):

@@ -95,7 +95,7 @@ def _interval_row(
                     add_smooth_interval(scratch, cell, upper == 1, low, high)
                 else:
                     add_lattice_row(scratch, cell, clock, upper == 1, low, high)
-    decided = max(row[-1], 0.0)
+    decided = np.maximum(row[-1], 0.0)
     responded = decided + share * (guess - decided)
     p = cell.responding * responded + (1.0 - cell.responding) * omitted
     if p <= 0.0:

@@ -7,10 +7,10 @@ takes two look-ups each in the decision time's survival function.
 
 import numpy as np
 
-from hierddm.likelihood.batches import Run, Table, mix_in_guesses
-from hierddm.likelihood.layout import CONTAMINANTS, OMISSIONS, OWN, ST, Mixture, Scratch, T
+from hierddm.likelihood.batches import Run, Table, mix_window
+from hierddm.likelihood.layout import OWN, ST, Mixture, Scratch, T
 from hierddm.numerics.compiling import inline, routine
-from hierddm.numerics.lanes import WIDTH, load, splat, store, total, where
+from hierddm.numerics.lanes import WIDTH, load, store
 
 type Clock = tuple[float, bool, int, int]
 """Seconds per step, whether the clock is random, the column of `step`, and the steps solved."""
@@ -125,22 +125,16 @@ def lattice_rows(
     gradient: np.ndarray,
 ) -> None:  # fmt: skip
     """Many RTs at once, where the window is not narrow. One whose look-ups cancel gets NaN."""
-    base, height = (len(scratch.row) - OWN) * upper, 1.0 / cell.st
+    base = (len(scratch.row) - OWN) * upper
     for edge in range(2):
         _survive(scratch.out[base], clock, _position(cell, clock, edge), run, table.cdf[edge])
-    by_share = by_height = trials = splat(0.0)
-    for i in range(0, run.stop, WIDTH):
-        early = load(table.cdf, (1, i)) * height
-        f = early - load(table.cdf, (0, i)) * height
-        by_f, share, accepted = mix_in_guesses(cell, run, i, f, 1e-15 * abs(early) + 1e-190)
-        store(table.weight, i, by_f * height)
-        by_height += where(by_f > 0.0, by_f * f, 0.0)
-        by_share += share
-        trials += accepted
+        # Minus the survival function differs from the CDF by a constant, which cancels.
+        for i in range(0, run.stop, WIDTH):
+            later = load(table.cdf, (edge, i))
+            store(table.cdf, (edge, i), -later)
+            store(table.error, (edge, i), 5e-16 * abs(later))
+    mix_window(table, cell, run, gradient)
     if scratch.own == 0:
         return
-    gradient[CONTAMINANTS] += total(by_share)
-    gradient[OMISSIONS] -= total(trials) / cell.responding
-    gradient[ST] -= total(by_height) * height
     for edge in range(2):
         _pull_back(scratch, base, cell, clock, edge, run, table.weight, gradient)

@@ -21,7 +21,7 @@ RATIO = 6.0
 # Limits, as shares of the integral, on a panel's mismatch (at least ten times its error) and on
 # the mass left out.
 MISMATCH, REMAINDER = 3e-6, 3e-8
-SHORTEST, LONGEST, DEEPEST = 1e-100, 1e6, 40
+SHORTEST, LONGEST, DEEPEST = 1e-100, 1e9, 40
 # Rows of `sums`: the density and its slope, alone and times (time - centre), then the gradient.
 MASS, MOMENT, RISE, RISE_MOMENT, GRADIENT = range(5)
 
@@ -102,7 +102,8 @@ def integrate(
     """Fill `sums` with integrals over [low, high], and return the log of their common scale.
 
     The error is small beside the mass plus `floor`, and `care` times smaller. Panels run down from
-    about one second and then up from there, each way until what is left is negligible.
+    about one second and then up from there, each way until what is left is negligible. If mass is
+    still left after LONGEST seconds, the result is NaN.
     """
     sums, stack = scratch.sums, scratch.stack
     for j in range(GRADIENT + scratch.own):
@@ -116,7 +117,7 @@ def integrate(
         else:
             start, stop = max(low, edge / RATIO), edge
         edge = stop if ascending else start
-        last = edge >= min(high, LONGEST) if ascending else edge <= max(low, SHORTEST)
+        last = edge >= high if ascending else edge <= max(low, SHORTEST)
         depth, whole = 0, True
         while True:
             panel, half = _roots(start, stop), 0.5 * (stop - start)
@@ -152,6 +153,8 @@ def integrate(
                 break
             depth -= 1
             start, stop = stack[depth, 0], stack[depth, 1]
+        if not last and edge > LONGEST:
+            return math.nan
         if last:
             if ascending or pivot >= high:
                 return scale
@@ -214,8 +217,8 @@ def add_smooth_interval(
     inner = (low + 0.5 * st, high - 0.5 * st)
     edges = (low - 0.5 * st, min(inner), max(inner), high + 0.5 * st)
     for piece in range(3):
-        start, stop = max(edges[piece], 0.0), min(edges[piece + 1], LONGEST)
-        if stop <= max(start, SHORTEST):
+        start, stop = max(edges[piece], 0.0), edges[piece + 1]
+        if stop <= max(start, SHORTEST) or start == math.inf:
             continue
         centre = 0.5 * (start + stop) if stop - start < 2.0 * st else start + st
         above, below = _ramp(high, centre, st), _ramp(low, centre, st)

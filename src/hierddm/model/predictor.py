@@ -72,8 +72,8 @@ def _check_identified(name: str, blocks: tuple[Block, ...], frame: pd.DataFrame)
                 cell = ", ".join(f"{k} = {v}" for k, v in zip(names, empty[0], strict=True))
                 raise InputError(
                     f"The term {block.name} of {name} needs every cell, but nobody has a trial "
-                    f"with {cell} ({len(empty)} empty in all). Use one column that names the cells you "
-                    "ran, or drop the interaction."
+                    f"with {cell} ({len(empty)} empty in all). Use one column that names the "
+                    "cells you ran, or drop the interaction."
                 )
     matrix = encode(blocks, rows)
     novelty = np.zeros(width)

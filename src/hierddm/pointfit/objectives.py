@@ -13,8 +13,9 @@ import numpy as np
 from hierddm.likelihood.rows import Densities, Intervals
 from hierddm.pointfit.distributions import Distribution, Masses
 from hierddm.pointfit.optimisers import Objective, Point
-from hierddm.pointfit.quantile_data import LEVELS, QuantileData
+from hierddm.pointfit.quantile_data import QuantileData
 from hierddm.pointfit.space import Space
+from hierddm.results.quantiles import LEVELS
 
 OBJECTIVES = ("x2", "chi2", "g2", "wls")
 X2_SCALE, PROBABILITY_WEIGHT, QUANTILE_WEIGHTS = 100.0, 4.0, (2.0, 2.0, 1.0, 1.0, 0.5)

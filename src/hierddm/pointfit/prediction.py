@@ -10,11 +10,12 @@ from hierddm.errors import InputError
 from hierddm.model.spec import Spec
 from hierddm.pointfit.distributions import distribution_of
 from hierddm.pointfit.objectives import Comparison
-from hierddm.pointfit.quantile_data import LEVELS, QuantileData, check_levels, number_rows
+from hierddm.pointfit.quantile_data import QuantileData
 from hierddm.pointfit.quantiles import quantile_design
 from hierddm.pointfit.starts import check_count
 from hierddm.pointfit.typed_table import with_stimulus
 from hierddm.pointfit.values import Values, complete_coefficients
+from hierddm.results.quantiles import LEVELS, check_levels, number_rows
 
 
 def predict_quantiles(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,27 +9,9 @@ import pandas as pd
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
 from hierddm.likelihood.observed import rt_limits
+from hierddm.results.quantiles import LEVELS, group_quantiles, number_rows
 
-LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 TABLE_COLUMNS = ("response", "trials_per_subject", "probability")
-
-
-def check_levels(levels: Any) -> tuple[float, ...]:
-    try:
-        ordered = tuple(sorted({float(level) for level in levels}))
-    except (TypeError, ValueError):
-        ordered = ()
-    if not ordered or not all(0 < level < 1 for level in ordered):
-        raise InputError(f"quantiles must be numbers between 0 and 1, as {LEVELS}, not {levels!r}.")
-    return ordered
-
-
-def number_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
-    """The distinct rows, sorted, and each row's number among them."""
-    if frame.columns.empty:
-        return pd.DataFrame(index=[0]), np.zeros(len(frame), int)
-    number = frame.groupby(list(frame), observed=True, dropna=False).ngroup().to_numpy()
-    return frame.iloc[np.unique(number, return_index=True)[1]].reset_index(drop=True), number
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +43,8 @@ class QuantileData:
         own = [name for name in ("stimulus_upper", "deadline") if name in frame]
         conditions, number = number_rows(frame[list(dict.fromkeys(["subject", *factors, *own]))])
         run = 2 * number + frame["upper"].to_numpy(bool)
-        counts = np.bincount(run, minlength=2 * len(conditions))
-        ordered = frame["rt"].to_numpy(float)[np.lexsort([frame["rt"], run])]
-        place = (np.cumsum(counts) - counts)[:, None] + np.outer(counts - 1, levels)
-        rt = np.where(counts[:, None] > 0, np.interp(place, np.arange(len(run)), ordered), np.nan)
+        rts = frame["rt"].to_numpy(float)[None]
+        counts, rt = group_quantiles(rts, run[None], 2 * len(conditions), levels)
         both = counts.reshape(-1, 2)
         return cls(
             conditions, both.sum(axis=1).astype(float), both / both.sum(axis=1, keepdims=True),

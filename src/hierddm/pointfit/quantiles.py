@@ -17,13 +17,14 @@ from hierddm.model.spec import Spec
 from hierddm.parallel import run_all
 from hierddm.pointfit.estimates import Solution, estimate_table
 from hierddm.pointfit.objectives import OBJECTIVES, make_bins
-from hierddm.pointfit.quantile_data import LEVELS, QuantileData, check_levels
+from hierddm.pointfit.quantile_data import QuantileData
 from hierddm.pointfit.quantile_search import METHODS, MORE, Search
 from hierddm.pointfit.results import QuantileFit, drift_factors, general_notes, with_bounds
 from hierddm.pointfit.space import Equations, subject_spaces
 from hierddm.pointfit.starts import check_count, dispersed_starts
 from hierddm.pointfit.typed_table import read_quantiles
 from hierddm.pointfit.values import Values, complete_coefficients, equations
+from hierddm.results.quantiles import LEVELS, check_levels
 
 type Data = Trials | QuantileData | pd.DataFrame | str | os.PathLike[str]
 

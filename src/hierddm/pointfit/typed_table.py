@@ -12,7 +12,8 @@ from hierddm.data.messages import join_some
 from hierddm.data.tables import read_table
 from hierddm.data.window import parse_range
 from hierddm.errors import InputError
-from hierddm.pointfit.quantile_data import TABLE_COLUMNS, QuantileData, check_levels, number_rows
+from hierddm.pointfit.quantile_data import TABLE_COLUMNS, QuantileData
+from hierddm.results.quantiles import check_levels, number_rows
 
 FORM = (
     "A quantile table has a row for each condition and response, with the factors, `response`, "

@@ -21,8 +21,11 @@ def diagnose(model: BoundModel, draws: Draws) -> Diagnostics:
     ess, r_hat = mixing(stacked[..., varies] if varies.any() else stacked)
     worst = np.flatnonzero(varies)[np.argmax(r_hat)] if varies.any() else 0
     divergences = int(draws.diverging.sum())
-    apart = r_hat.max() > 1.1 and all(
-        mixing(chain[None, :, [worst]])[1][0] < 1.05 for chain in stacked
+    # Short chains differ by chance.
+    apart = (
+        r_hat.max() > 1.1
+        and stacked.shape[1] >= 100
+        and all(mixing(chain[None, :, [worst]])[1][0] < 1.05 for chain in stacked)
     )
     return Diagnostics(
         converged=bool(r_hat.max() <= MOST_R_HAT and ess.min() >= LEAST_ESS and not divergences),

@@ -4,9 +4,13 @@ The file holds numbers and JSON. Opening it runs no code.
 """
 
 import json
+import sys
+import threading
 import zlib
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -22,6 +26,7 @@ from hierddm.results.tree import SAMPLE
 
 FORMAT_VERSION = 1
 MOST_TRIAL_BYTES = 4_000_000_000
+_SAVING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,12 @@ class Record:
     diagnostics: Diagnostics
     provenance: dict[str, str | float]
     """Library versions, and the seconds that sampling took."""
+
+
+def _without_dask() -> AbstractContextManager[Any]:
+    """On a worker, xarray asks the cluster for a write lock, which fails for a file in memory."""
+    dask = sys.modules.get("dask")
+    return dask.config.set(scheduler="synchronous") if dask else nullcontext()
 
 
 def save_record(record: Record, tree: xr.DataTree, path: Path) -> None:
@@ -59,7 +70,8 @@ def save_record(record: Record, tree: xr.DataTree, path: Path) -> None:
         | {k: json.dumps(v) for k, v in described.items()},
     )
     # HDF5 can crash on a full disk, so Python does the writing.
-    content = tree.to_netcdf(engine="h5netcdf")
+    with _SAVING, _without_dask():
+        content = tree.to_netcdf(engine="h5netcdf")
     with replacing(path) as temporary:
         temporary.write_bytes(content)
 

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, xlogy
 
-from hierddm.pointfit.quantile_data import LEVELS
-from hierddm.results.predictive.arrays import Band, group_quantiles, ratio, tally
+from hierddm.results.predictive.arrays import Band, ratio
 from hierddm.results.predictive.replicates import Selection
 from hierddm.results.predictive.tables import FEWEST_RESPONSES
+from hierddm.results.quantiles import LEVELS, group_quantiles, tally
 
 FALSE_ALARMS = 0.01
 LEAST_GAP = {"probability": 0.005, "omissions": 0.005, "rt": 0.03}

@@ -11,10 +11,10 @@ import pandas as pd
 
 from hierddm.data.messages import listing
 from hierddm.errors import InputError
-from hierddm.pointfit.quantile_data import LEVELS, check_levels, number_rows
-from hierddm.results.predictive.arrays import Band, group_quantiles, ratio, tally
+from hierddm.results.predictive.arrays import Band, ratio
 from hierddm.results.predictive.conditions import check_count
 from hierddm.results.predictive.replicates import Selection
+from hierddm.results.quantiles import LEVELS, check_levels, group_quantiles, number_rows, tally
 
 FEWEST_RESPONSES = 5
 QQ_LEVELS = tuple(k / 20 for k in range(1, 20))

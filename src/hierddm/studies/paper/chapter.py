@@ -7,7 +7,7 @@ import pandas as pd
 
 from hierddm.model.spec import Spec
 from hierddm.pointfit.prediction import predict_quantiles
-from hierddm.pointfit.quantile_data import LEVELS
+from hierddm.results.quantiles import LEVELS
 from hierddm.studies.paper import figures
 from hierddm.studies.paper.part import Part
 
