@@ -20,6 +20,8 @@ from hierddm.model.file import read_model_file
 
 FAMILIES = ("wiener", "ou", "accumulator", "poisson")
 LEXICAL, PAPER = ("lexical_decision", "speed_acc"), ("lexical_decision_paper", "speed_acc")
+# Under the paper's design one person has two modes, which no number of draws reconciles.
+PAPER_DRAWS = 200
 FITS = {
     **{family: (*LEXICAL, family, {}) for family in FAMILIES},
     **{f"paper-{family}": (*PAPER, family, {}) for family in FAMILIES},
@@ -37,7 +39,12 @@ def fit_one(name, args):
     path = ROOT / "models" / f"{model_file}.toml"
     trials = hd.read_trials(args.data / f"{data}.csv", **read_model_file(path).data)
     model = hd.Model.from_file(path).with_family(family, **changes)
-    fit = model.fit(trials, seed=args.seed, cores=args.cores)
+    fit = model.fit(
+        trials,
+        seed=args.seed,
+        cores=args.cores,
+        draws=PAPER_DRAWS * name.startswith("paper") or None,
+    )
     seconds, cpu_seconds = time.monotonic() - began, time.process_time()
     fit.save(args.work / f"{name}-{args.seed}.nc", overwrite=True)
     print(fit)
@@ -62,6 +69,7 @@ def compare(args):
     decay = fits["ou"].summary().query("parameter == 'decay'").dropna(axis=1).round(3)
     write_result("comparison", "decay", decay.to_dict("records"))
     hd.plot_comparison(fits).savefig(ROOT / "docs/images/four_families.png", dpi=80)
+    hd.plot_qpfs(fits).savefig(ROOT / "docs/images/four_qpfs.png", dpi=80)
 
 
 def docs():

@@ -99,6 +99,23 @@ def recovery(run):
     return rows
 
 
+def ranking(run):
+    """One study from each family, fitted by all four."""
+    models = {family: hd.Model(family, v="task", contaminant_max=5) for family in FAMILIES}
+    rows = []
+    for family, model in models.items():
+        trials = hd.simulate(model, design(4, 200), typical(family), seed=SAMPLING["seed"]).trials
+        with warnings.catch_warnings(action="ignore"):
+            fits = {name: run.fit(m, trials, f"{family}-{name}") for name, m in models.items()}
+            table = hd.compare(fits)
+        rows.append({
+            "generating": family, "first": table.index[0],
+            **table.loc[family, ["elpd_diff", "diff_se"]],
+            "largest R-hat": max(fit.diagnostics.max_r_hat for fit in fits.values()),
+        })  # fmt: skip
+    return rows
+
+
 EFFECTS = {
     "per-trial slope": (
         {"v": "theta"},
@@ -141,10 +158,7 @@ def deadline_fits(run):
         "ignored": read(frame[frame["rt"] <= limit]),
     }
     for name, trials in readings.items():
-        options = run.options(1, f"deadline-{name}")
-        del options["replicates"], options["executor"]
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            fit = model.fit(trials, **options)
+        fit = run.fit(model, trials, f"deadline-{name}")
         table = simulation.truth().merge(fit.summary()).query("parameter in ['v', 'a']")
         table["covered"] = table["truth"].between(table["lower"], table["upper"])
         checks = {key: fit.diagnostics[key] for key in ("max_r_hat", "divergences")}
@@ -186,6 +200,11 @@ PARTS = {
         "2 cells, 100 trials a cell. Coverage is of 95% intervals, over the group's values, each "
         "subject's, the effects and the SDs.",
     ),
+    "ranking": (
+        ranking,
+        "4 subjects, 2 cells, 200 trials a cell. The difference is the generating family's LOO elpd "
+        "minus that of the first.",
+    ),
     "designs": (
         designs,
         "Wiener fits, with 95% intervals. The group coefficient is half of the difference. In the "
@@ -208,6 +227,12 @@ class Run:
             "cores": args.cores,
             "executor": self.executor,
         }
+
+    def fit(self, model, trials, name):
+        options = self.options(1, name)
+        del options["replicates"], options["executor"]
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return model.fit(trials, **options)
 
     def picture(self, study):
         save(study.plot(), self.args.results / f"{self.args.part}.png")
@@ -261,7 +286,7 @@ def main():
     record = {"version": hd.__version__, "sampling": run.sampling, "rows": rows}
     with replacing(args.results / f"{args.part}.json") as temporary:
         temporary.write_text(json.dumps(record, indent=1, default=lambda x: x.item()), "utf-8")
-    print(f"{markdown(rows)}\n{time.process_time():.0f} s of CPU in this process")
+    print(f"{table_of(rows)}\n{time.process_time():.0f} s of CPU in this process")
 
 
 if __name__ == "__main__":

@@ -96,9 +96,11 @@ def test_conventions_have_their_known_values():
     assert hd.Wiener(**FULL).to_convention("rtdists")["t0"] == pytest.approx(0.275)
 
 
-def test_a_start_range_past_a_boundary_and_signed_responses_are_refused():
+def test_ranges_past_their_limits_and_signed_responses_are_refused():
     with pytest.raises(hd.InputError, match=r"sz must be less than"):
         hd.Wiener(v=1, a=1, z=0.2, sz=0.5)
+    with pytest.raises(hd.InputError, match=r"st must lie in \[0, 2 \* t\]"):
+        hd.Wiener(v=1, a=1, t=0.1, st=0.3)
     with pytest.raises(hd.InputError, match="True or False"):
         hd.Wiener(v=1, a=1).logpdf([0.5, 0.6], [1, -1])
 

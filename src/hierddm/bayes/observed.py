@@ -14,7 +14,7 @@ from hierddm.likelihood.process import Process
 
 
 def _legal(process: Process, values: dict[str, Any]) -> Any:
-    conditions = []
+    conditions = [values["st"] <= 2 * values["t"]]
     for name, parameter in process.parameters.items():
         x, low = values[name], parameter.low
         conditions += [x >= low if parameter.may_equal_low else x > low, x < parameter.high]

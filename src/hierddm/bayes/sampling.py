@@ -28,12 +28,9 @@ ATTEMPTS = 3
 
 
 def _depth(frame: Frame) -> int:
-    """Enough doublings to cross a standard normal once, with steps near 0.9 / size^(1/4).
-
-    Left alone, NUTS goes twice as far. Each draw then mirrors the last, which costs double and
-    mixes the tails worse.
-    """
-    return max(4, round(np.log2(3 * frame.size**0.25)))
+    """Enough doublings to go round a standard normal, with steps near 1 / size^(1/4). The limit
+    bounds the cost of the first, badly scaled iterations."""
+    return max(5, round(np.log2(6 * frame.size**0.25)))
 
 
 def _starting_point(
@@ -97,7 +94,15 @@ class Sampler:
         return Track(plan, saved)
 
     def target_accept(self, attempt: int) -> float:
-        return 1 - (1 - self.settings.target_accept) / 3**attempt
+        return 1 - (1 - self.settings.target_accept) / 4**attempt
+
+    def _too_slow(self, diagnostics: Diagnostics, attempt: int) -> bool:
+        """Whether longer trajectories are worth a new start. They do not join separate modes."""
+        total = diagnostics.chains * diagnostics.draws
+        may_help = (
+            attempt == 0 and self.settings.sampler == "nuts" and not diagnostics.separate_modes
+        )
+        return may_help and total >= 2 * FIRST_DRAWS and diagnostics.min_ess_bulk < SLOW * total
 
     def _converge(
         self, driver: Driver, attempt: int, may_restart: bool
@@ -113,14 +118,8 @@ class Sampler:
             stage = f"Sampling {settings.chains} chains to {size:,} draws"
             draws = driver.advance(size, partial(self.report, stage))
             diagnostics = self.diagnose(draws)
-            total = draws.lp.size
-            slow = (
-                attempt == 0
-                and total >= 2 * FIRST_DRAWS
-                and diagnostics.min_ess_bulk < SLOW * total
-            )
-            again = may_restart and bool(
-                diagnostics.divergences or (slow and settings.sampler == "nuts")
+            again = may_restart and (
+                diagnostics.divergences > 0 or self._too_slow(diagnostics, attempt)
             )
             if diagnostics.converged or size == cap or again:
                 return draws, diagnostics, again
@@ -152,4 +151,7 @@ class Sampler:
             if not again:
                 return draws, diagnostics, self.target_accept(attempt)
             attempt += 1
-            self.report("This posterior is hard: starting again with shorter steps", 0, 0)
+            cause = (
+                "divergences" if diagnostics.divergences else f"slow mixing in {diagnostics.worst}"
+            )
+            self.report(f"Starting again with shorter steps, after {cause}", 0, 0)

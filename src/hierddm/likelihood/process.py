@@ -96,6 +96,8 @@ class Process:
         values = {"contaminants": 0.0, "omissions": 0.0, **values}
         for name, parameter in self.parameters.items():
             parameter.check(values[name])
+        if np.any(np.greater(values["st"], np.multiply(values["t"], 2 + 1e-12))):
+            raise InputError("st must lie in [0, 2 * t], or non-decision times would be negative.")
         if self.family.has_start_range:
             z, sz = np.broadcast_arrays(values["z"], values["sz"])
             if (bad := sz >= 2 * np.minimum(z, 1 - z)).any():

@@ -105,11 +105,10 @@ class Design:
                 f"the limits are {MOST_EFFECTS_EACH} and {MOST_COEFFICIENTS:,}. Name the terms "
                 "that vary by subject, as in (1 | subject)."
             )
-        if {"z", "sz"} <= self.fixed.keys():
-            medians = {name: p.prior.median for name, p in self.spec.process.parameters.items()}
-            self.spec.process.theta(medians | {name: self.fixed[name] for name in ("z", "sz")})
-        if self.fixed.get("st", 0) > 2 * self.fixed.get("t", np.inf):
-            raise InputError("st must not exceed 2 * t, or non-decision times would be negative.")
+        medians = {name: p.prior.median for name, p in self.spec.process.parameters.items()}
+        for pair in ({"z", "sz"}, {"t", "st"}):
+            if pair <= self.fixed.keys():
+                self.spec.process.theta(medians | {name: self.fixed[name] for name in pair})
 
     @cached_property
     def subjects(self) -> pd.Index:

@@ -27,7 +27,7 @@ class Settings:
     seed: int | None = None
     sampler: str = "nuts"
     max_draws: int = 4000
-    target_accept: float = 0.9
+    target_accept: float = 0.8
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
@@ -54,11 +54,11 @@ class Diagnostics:
     min_ess_bulk: float
     divergences: int
     worst: str
-    """The quantity with the largest R-hat."""
+    """The quantity in which the chains lie apart, or else the one with the largest R-hat."""
     chains: int
     draws: int
     separate_modes: bool
-    """Whether chains stayed apart, each mixing well around its own values."""
+    """Whether the chains stayed around different values, for the group or for one subject."""
 
     def __getitem__(self, name: str) -> object:
         return vars(self)[name]
@@ -78,8 +78,8 @@ class Diagnostics:
             return ""
         if self.separate_modes:
             return (
-                f"The chains found separate modes, most clearly in {self.worst}. Fix that "
-                "or narrow its prior, and look for fast guesses with `hierddm check`."
+                f"The chains found separate modes, most clearly in {self.worst}. Pool or fix that "
+                "parameter or narrow its prior, and look for fast guesses with `hierddm check`."
             )
         if self.divergences:
             return (

@@ -7,33 +7,46 @@ from hierddm.model.draws import Draws
 from hierddm.model.settings import LEAST_ESS, MOST_R_HAT, Diagnostics
 from hierddm.results.estimates import cell_values, coefficients, correlations, deviations, mixing
 
+GROUP_LEVEL = {
+    "": cell_values,
+    "the term ": coefficients,
+    "the SD of ": deviations,
+    "the correlation of ": correlations,
+}
+APART = 3.0
+"""Chains are in separate modes if their means differ by this many of their own SDs."""
+LEAST_DRAWS = 100
+"""Shorter chains lie apart by chance."""
+
+
+def _furthest_apart(values: np.ndarray, names: list[str]) -> str | None:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        gaps = np.ptp(values.mean(axis=1), axis=0) / np.median(values.std(axis=1), axis=0)
+    gaps = np.nan_to_num(gaps)
+    return names[gaps.argmax()] if values.shape[1] >= LEAST_DRAWS and gaps.max() > APART else None
+
 
 def diagnose(model: BoundModel, draws: Draws) -> Diagnostics:
-    kinds = {"": cell_values, "the term ": coefficients, "the SD of ": deviations}
-    names, values = [], []
-    for prefix, kind in (kinds | {"the correlation of ": correlations}).items():
-        quantities = kind(model, draws)
-        names += [prefix + name for name in quantities.names]
-        values.append(quantities.values)
-    stacked = np.concatenate(values, axis=2)
+    parts = {prefix: kind(model, draws) for prefix, kind in GROUP_LEVEL.items()}
+    names = [prefix + name for prefix, part in parts.items() for name in part.names]
+    values = np.concatenate([part.values for part in parts.values()], axis=2)
     # A cell can be constant by design, as v is where a proportional drift's stimulus is zero.
-    varies = np.ptp(stacked, axis=(0, 1)) > 0
-    ess, r_hat = mixing(stacked[..., varies] if varies.any() else stacked)
-    worst = np.flatnonzero(varies)[np.argmax(r_hat)] if varies.any() else 0
+    if (varies := np.ptp(values, axis=(0, 1)) > 0).any():
+        values, names = values[..., varies], [names[k] for k in np.flatnonzero(varies)]
+    ess, r_hat = mixing(values)
     divergences = int(draws.diverging.sum())
-    # Short chains differ by chance.
-    apart = (
-        r_hat.max() > 1.1
-        and stacked.shape[1] >= 100
-        and all(mixing(chain[None, :, [worst]])[1][0] < 1.05 for chain in stacked)
-    )
+    mixed = bool(r_hat.max() <= MOST_R_HAT and ess.min() >= LEAST_ESS)
+    split = None if mixed else _furthest_apart(values, names)
+    if not (mixed or split):
+        people = cell_values(model, draws, by_subject=True)
+        split = _furthest_apart(people.values, [f"subject {name}" for name in people.names])
     return Diagnostics(
-        converged=bool(r_hat.max() <= MOST_R_HAT and ess.min() >= LEAST_ESS and not divergences),
+        converged=mixed and not divergences,
         max_r_hat=float(r_hat.max()),
         min_ess_bulk=float(ess.min()),
         divergences=divergences,
-        worst=names[worst],
+        worst=split or names[np.argmax(r_hat)],
         chains=draws.lp.shape[0],
         draws=draws.lp.shape[1],
-        separate_modes=bool(apart),
+        separate_modes=split is not None,
     )
