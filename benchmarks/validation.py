@@ -101,7 +101,7 @@ def recovery(run):
 
 def ranking(run):
     """One study from each family, fitted by all four."""
-    models = {family: hd.Model(family, v="task", contaminant_max=5) for family in FAMILIES}
+    models = {family: hd.Model(family, v="task") for family in FAMILIES}
     rows = []
     for family, model in models.items():
         trials = hd.simulate(model, design(4, 200), typical(family), seed=SAMPLING["seed"]).trials

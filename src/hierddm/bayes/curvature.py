@@ -91,11 +91,14 @@ class Curvature:
             information[:, p, q] = information[:, q, p] = np.add.reduceat(
                 scores[p] * scores[q], starts
             )
-        # Where a share has no trials to explain, its curvature comes from the link alone.
+        # Where a parameter is pressed toward zero, its curvature comes from the link alone.
         subject, cells = design.cell_subject, np.bincount(design.cell_subject)
-        for k in (names.index(name) for name in ("contaminants", "omissions") if name in names):
+        for k, (name, predictor) in enumerate(design.predictors.items()):
             pull = np.bincount(subject, at.by_cell[:, k])
-            information[:, k, k] += (np.maximum(-pull, 0.0) / cells)[subject]
+            if name in ("contaminants", "omissions"):
+                information[:, k, k] += (np.maximum(-pull, 0.0) / cells)[subject]
+            elif predictor.parameter.link != "identity" and not predictor.subject:
+                information[:, k, k] += abs(pull.sum()) / len(subject)
         return information
 
     @cached_property

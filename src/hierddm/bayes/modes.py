@@ -130,11 +130,13 @@ def _smoothed(curvature: Curvature, frame: Frame, rng: np.random.Generator) -> F
     """With slope and curvature averaged over the approximation itself, as in variational Bayes."""
     hypers, seen = frame.variation.size, 0
     x = by_x = information = np.zeros(1)
+    # One draw far outside the posterior would swamp the averages.
+    lowest = curvature.slopes(frame.place(np.zeros(frame.size)).x).total.sum() - 3 * frame.size - 30
     for _ in range(SMOOTHING_ROUNDS):
         noise = np.concatenate([np.zeros(hypers), rng.standard_normal(frame.size - hypers)])
         pair = [frame.place(sign * noise).x for sign in (1, -1)]
         slopes = [curvature.slopes(point) for point in pair]
-        if not all(at.finite for at in slopes):
+        if not all(at.finite and at.total.sum() > lowest for at in slopes):
             continue
         for point, at in zip(pair, slopes, strict=True):
             seen += 1
