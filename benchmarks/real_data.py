@@ -35,7 +35,7 @@ FITS = {
 
 
 def fit_one(name, args):
-    began, (model_file, data, family, changes) = time.monotonic(), FITS[name]
+    model_file, data, family, changes = FITS[name]
     path = ROOT / "models" / f"{model_file}.toml"
     trials = hd.read_trials(args.data / f"{data}.csv", **read_model_file(path).data)
     model = hd.Model.from_file(path).with_family(family, **changes)
@@ -45,7 +45,7 @@ def fit_one(name, args):
         cores=args.cores,
         draws=PAPER_DRAWS * name.startswith("paper") or None,
     )
-    seconds, cpu_seconds = time.monotonic() - began, time.process_time()
+    cpu_seconds = time.process_time()
     fit.save(args.work / f"{name}-{args.seed}.nc", overwrite=True)
     print(fit)
     diagnostics = fit.diagnostics
@@ -53,7 +53,7 @@ def fit_one(name, args):
         "fit": name, "data": f"{data}.csv", "seed": args.seed, "converged": diagnostics.converged,
         "R-hat": round(diagnostics.max_r_hat, 4), "ESS": round(diagnostics.min_ess_bulk),
         "divergences": diagnostics.divergences, "draws": diagnostics.chains * diagnostics.draws,
-        "wall s": round(seconds), "CPU s": round(cpu_seconds),
+        "CPU s": round(cpu_seconds),
         "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
     })  # fmt: skip
 
@@ -75,7 +75,7 @@ def compare(args):
 def docs():
     results = read_results("real_data")
     table = pd.DataFrame(results.values()).sort_values("fit", key=lambda x: x.map(list(FITS).index))
-    fill_table("docs/real-data.md", "fits", table)
+    fill_table("docs/real-data.md", "fits", table.drop(columns="data"))
     for name, rows in read_results("comparison").items():
         fill_table("docs/real-data.md", name, pd.DataFrame(rows))
 

@@ -255,6 +255,7 @@ def write_page(results, page):
     ]
     for part, (_, description) in PARTS.items():
         if not (file := results / f"{part}.json").exists():
+            sections += [f"## {part}", "No result is recorded for this part."]
             continue
         record = json.loads(file.read_text("utf-8"))
         sampling = "Each fit has {chains} x {draws} draws.".format(**record["sampling"])
