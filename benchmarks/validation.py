@@ -202,8 +202,8 @@ PARTS = {
     ),
     "ranking": (
         ranking,
-        "4 subjects, 2 cells, 200 trials a cell. The difference is the generating family's LOO elpd "
-        "minus that of the first.",
+        "4 subjects, 2 cells, 200 trials a cell. The difference is the generating family's LOO "
+        "elpd minus that of the first.",
     ),
     "designs": (
         designs,
