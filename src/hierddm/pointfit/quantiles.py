@@ -136,7 +136,9 @@ def fit_quantiles(
         whole_criteria: Make both criteria of the Poisson counter whole numbers.
         simulations: Trials a cell, for a family that has only a simulator.
         seed: For the starts and the simulations. Any executor gives the same result.
-        upper, stimulus, rt_range: For a table: as in `read_quantiles`.
+        upper: For a table, as in `read_quantiles`.
+        stimulus: Likewise.
+        rt_range: Likewise.
         executor: Where to run the subjects. By default on all local cores.
     """
     _check_choice("objective", objective, OBJECTIVES)
