@@ -20,7 +20,7 @@ from hierddm.model.file import read_model_file
 
 FAMILIES = ("wiener", "ou", "accumulator", "poisson")
 LEXICAL, PAPER = ("lexical_decision", "speed_acc"), ("lexical_decision_paper", "speed_acc")
-# Under the paper's design one person has two modes, which no number of draws reconciles.
+# Under the paper's design chains seldom cross between a person's two modes, so these are capped.
 PAPER_DRAWS = 200
 FITS = {
     **{family: (*LEXICAL, family, {}) for family in FAMILIES},
