@@ -99,7 +99,7 @@ def test_a_family_works_in_a_users_own_model(study, cls, fixed):
         v, a = pm.Normal("v", 1, 0.1, shape=2), pm.Normal("a", 2, 0.1)
         y = cls.observed("y", trials, v=v[easy], a=a, **fixed)
     logp = model.logp(y)
-    function = model.compile_fn([logp, pm.gradient(logp, model.value_vars)])
+    function = model.compile_fn([logp, pm.pytensorf.gradient(logp, model.value_vars)])
 
     def alone(p):
         return cls(v=p[:2][easy], a=p[2], **fixed).logpdf(frame.rt, frame.upper).sum()

@@ -1,5 +1,6 @@
 """A family's likelihood as an observed variable in a user's own PyMC model."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,16 @@ def _legal(process: Process, values: dict[str, Any]) -> Any:
         conditions += [x >= low if parameter.may_equal_low else x > low, x < parameter.high]
     if process.family.has_start_range:
         conditions.append(values["sz"] < 1 - 2 * pt.abs(values["z"] - 0.5))
-    return pt.all(pt.stack(pt.broadcast_arrays(*conditions)), axis=0)
+    return reduce(pt.and_, conditions)
+
+
+def _side_by_side(columns: list[Any], size: int) -> Any:
+    """What `pt.stack` would give, several times faster."""
+    shared = [x.squeeze() if all(x.broadcastable) else 0.0 for x in columns]
+    theta: Any = pt.alloc(pt.stack(shared), size, len(columns))
+    for j, x in enumerate(columns):
+        theta = theta if all(x.broadcastable) else theta[:, j].set(x)
+    return theta
 
 
 def add_observed(family: str, name: str, trials: Trials, given: dict[str, Any]) -> Any:
@@ -44,27 +54,29 @@ def add_observed(family: str, name: str, trials: Trials, given: dict[str, Any]) 
         key for key, x in values.items() if x.type.shape not in ((), (None,), (1,), (size,))
     ]:
         raise InputError(f"{odd[0]} must be a scalar, or have a value for each of {size} trials.")
-    values["v"] = values["v"] * trials.sign
-
     cell = np.arange(size)
     observed = Observed.build(process, trials, cell, size, longest)
-    medians = process.theta({key: p.prior.median for key, p in process.parameters.items()})
-    theta = pt.stack([pt.broadcast_to(values[key], (size,)) for key in process.names], axis=1)
 
-    def logp(_: Any, theta: Any) -> Any:
-        legal = _legal(process, {key: theta[:, j] for j, key in enumerate(process.names)})
-        # Kernels trust their inputs, so an illegal row is swapped for a harmless one.
-        safe = pt.where(legal[:, None], theta, medians)
-        totals = LogLikelihood(family).outputs(*map(pt.constant, observed.rows.packed), safe)[0]
+    def logp(_: Any, *columns: Any) -> Any:
+        named = dict(zip(process.names, columns, strict=True))
+        legal = _legal(process, named)
+        # Kernels trust their inputs, but skip a cell that has a NaN.
+        named["v"] = pt.where(legal, named["v"] * trials.sign, np.nan)
+        theta = _side_by_side(list(named.values()), size)
+        totals = LogLikelihood(family).outputs(*map(pt.constant, observed.rows.packed), theta)[0]
         return pt.where(legal, totals, -np.inf)
 
-    def random(theta: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
-        checked = process.theta(dict(zip(process.names, theta.T, strict=True)))
-        return np.column_stack(simulate_trials(process, trials, checked, cell, longest, rng))
+    def random(*columns: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
+        named = dict(zip(process.names, columns, strict=True))
+        theta = process.theta(named | {"v": named["v"] * trials.sign})
+        return np.column_stack(simulate_trials(process, trials, theta, cell, longest, rng))
 
     # PyMC would take NaN for a value to impute, so an omission stands at its deadline.
     rt = np.where(trials.omitted, trials.deadline, trials.frame["rt"])
     data = np.column_stack([rt, trials.frame["upper"]]).astype(float)
+    columns = [values[key].astype("float64") for key in process.names]
+    columns = [pt.specify_shape(x, size) if x.type.shape == (None,) else x for x in columns]
+    signature = ",".join(["()"] * len(columns)) + "->(2)"
     return pm.CustomDist(
-        name, theta.astype("float64"), logp=logp, random=random, signature="(p)->(2)", observed=data
+        name, *columns, logp=logp, random=random, signature=signature, observed=data
     )

@@ -4,6 +4,7 @@ Each Op compiles to one call by address. No Python runs in the sampling loop, an
 not compile the kernels again.
 """
 
+import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -108,22 +109,22 @@ class LogLikelihood(KernelOp):
         self.family = family
 
     @property
-    def solver(self) -> tuple[Native, Native]:
+    def solver(self) -> tuple[Native, Native, Native]:
         return Process(self.family).kernels
 
     def run(self, *inputs: np.ndarray) -> Any:
-        return evaluate(*(kernel.address for kernel in self.solver), *inputs, True)
+        return evaluate(tuple(kernel.address for kernel in self.solver), *inputs, True)
 
     def backward(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> Any:
         return cotangents[0][:, None] * outputs[1]
 
     def jitted(self) -> Callable[..., Any]:
         locate, call = evaluate.locator(), caller(evaluate.signature)
-        prepare, solve = (kernel.locator() for kernel in self.solver)
+        prepare, solve, abreast = (kernel.locator() for kernel in self.solver)
 
         @numba_njit
         def run(index: Any, values: Any, theta: Any) -> Any:
-            return call(locate(), (prepare(), solve(), index, values, theta, True))
+            return call(locate(), ((prepare(), solve(), abreast()), index, values, theta, True))
 
         return run
 
@@ -131,4 +132,5 @@ class LogLikelihood(KernelOp):
 @register_funcify_and_cache_key(KernelOp)
 def _funcify(op: KernelOp, node: Apply, **kwargs: Any) -> tuple[Callable[..., Any], str]:
     kernels = (op.kernel, *getattr(op, "solver", ()))
-    return op.jitted(), "+".join([source_hash(Path(__file__)), *(k.symbol for k in kernels)])
+    key = "+".join([source_hash(Path(__file__)), *(k.symbol for k in kernels)])
+    return op.jitted(), hashlib.sha256(key.encode()).hexdigest()  # it becomes a file's name

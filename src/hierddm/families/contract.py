@@ -31,8 +31,8 @@ unchanged. False means that the solver cannot be accurate here: the likelihood i
 sampler rejects and a public function refuses.
 """
 
-DENSITY = types.float64(Vector, types.boolean, Vector, types.int64, Matrix)
-"""`density(work, upper, times, count, out) -> log_scale`, for the prepared cell.
+DENSITY = types.float64(Vector, types.boolean, Vector, types.int64, types.float64, Matrix)
+"""`density(work, upper, times, count, floor, out) -> log_scale`, for the prepared cell.
 
 For the first `count` times (4, 8 or 12; positive, ascending, from 1e-100 s to hours) it fills
 out[0] with the decision-time density, joint with the response, out[1] with its derivative by time,
@@ -40,7 +40,18 @@ and, if a gradient was asked for, out[2 + j] with its derivative by theta[j]. Th
 out * exp(log_scale): return 0 unless all of them would underflow. Most calls ask for the 12 Gauss
 nodes of an octave [2^k, 2^(k+1)] s. The engine's quadrature refines until out[0] and out[1] agree,
 so both must be smooth in time to about 1e-8 of the density, or to the solver's `noise`.
-times[BATCH] is a density that will be added to these, so an error far below it does no harm.
+`floor` is a density that will be added to these, so an error far below it does no harm.
+"""
+
+UPPER, CENTRE, WINDOW, FLOOR, THETA = range(5)
+ABREAST = types.none(Matrix, types.int64, Matrix)
+"""`abreast(asked, count, out)`: an optional short cut for trials with parameters of their own.
+
+A column of `asked` is a trial: its response (1 or 0), the centre and width of its window of
+decision times, its floor, and its theta. The first `count` columns are padded to a multiple of
+four. With k parameters, `out` gets the window's mean density in rows 0 to k + 1 as for `density`,
+then the slope in the width, and last a bound on the error. An infinite bound leaves the trial to
+`density`.
 """
 
 MASSES = types.int64(Vector, Integers, types.boolean, types.float64, Vector, Matrix)
@@ -102,6 +113,7 @@ class Smooth:
     work_size: int
     noise: float = 0.0
     """The density's absolute error, below which quadrature does not refine."""
+    abreast: Native | None = None
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """Many RTs of one cell and response at once, for a smooth family.
 
-With a non-decision window, the density is tabulated on octaves [2^k, 2^(k+1)] s and integrated, so
-that an RT costs two CDF look-ups. The nodes never move, which keeps the result smooth in the
-parameters. The gradient runs backward through the look-ups to the nodes. An RT whose error bound is
-too large gets NaN, and the engine hands it to the quadrature.
+With a non-decision window, the density is tabulated on octaves [2^k, 2^(k+1)] s, or parts of them,
+and integrated, so that an RT costs two CDF look-ups. The nodes do not follow the parameters, which
+keeps the result smooth. The gradient runs backward through the look-ups to the nodes. An RT whose
+error bound is too large stays NaN, and the engine hands it to the quadrature.
 """
 
 import math
@@ -22,17 +22,19 @@ from hierddm.likelihood.layout import (
     Scratch,
     T,
     evaluate_density,
+    guess_floor,
 )
 from hierddm.numerics.compiling import inline, routine
 from hierddm.numerics.elementary import log
 from hierddm.numerics.gauss import NODES
 from hierddm.numerics.lanes import WIDTH, Lanes, any_lane, load, pack, splat, store, total, where
 
-MOST_PANELS = 20
+MOST_PANELS, ROWS_TO_SPLIT = 24, 4
 TOLERANCE = 4e-7
 ABSCISSAE = NODES[BATCH, :BATCH].copy()
 # A panel's row: its CDF as a polynomial in u = -1..1 (powers 0 to BATCH), then these.
-MASS, TOP_TERMS, ERROR, START = BATCH + 1, BATCH + 2, BATCH + 4, BATCH + 5
+MASS, TOP_TERMS = BATCH + 1, BATCH + 2
+ERROR, START, HALF = range(BATCH + 4, BATCH + 7)
 PANEL_COLUMNS = BATCH + 8
 
 
@@ -75,56 +77,88 @@ def _before(i: int, stop: int) -> Lanes:
 
 
 @inline
-def _mix_in_guesses(
+def weighted_logp(run: Run) -> float:
+    sums = splat(0.0)
+    for i in range(0, run.stop, WIDTH):
+        sums += where(_before(i, run.stop), load(run.repeats, i) * load(run.logp, i), 0.0)
+    return total(sums)
+
+
+@inline
+def mix_in_guesses(
     cell: Mixture, run: Run, i: int, f: Lanes, error: Lanes
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """Store the log densities of four rows, or NaN. Return the log likelihood's slopes in f and in
-    the contaminant share, and the number of trials accepted."""
+    """Store the log densities of those of four rows that are accurate. Return the log likelihood's
+    slopes in f and in the contaminant share, and the number of trials accepted."""
     guess = where(load(run.rt, i) <= cell.longest, 0.5 / cell.longest, 0.0)
     p = f + cell.contaminants * (guess - f)
     # Lanes past the end hold whatever was in memory, so nothing in them may decide.
     accepted = where(_before(i, run.stop), TOLERANCE * p - error, 0.0) > 0.0
-    store(run.logp, i, where(accepted, log(p * cell.responding), math.nan))
+    store(run.logp, i, where(accepted, log(p * cell.responding), load(run.logp, i)))
     count = where(accepted, load(run.repeats, i), 0.0)
     slope = where(accepted, count / p, 0.0)
     return slope * (1.0 - cell.contaminants), where(accepted, slope * (guess - f), 0.0), count
 
 
 @inline
-def _tabulate(scratch: Scratch, table: Table, upper: bool, low: float, high: float) -> int:
-    """Fill panels from `high` down to `low`, or to where the density has died. Return how many."""
-    panels = table.panels
-    half = math.ldexp(0.25, math.frexp(high)[1])
-    count, mass, missing = 0, 0.0, math.inf
+def _fill_panel(
+    scratch: Scratch, table: Table, k: int, upper: bool, start: float, stop: float, floor: float
+) -> None:
+    panels, nodes, half = table.panels, table.nodes[k], 0.5 * (stop - start)
+    for i in range(0, BATCH, WIDTH):
+        store(scratch.times, i, start + half * (1.0 + load(ABSCISSAE, i)))
+    if evaluate_density(scratch, upper, BATCH, floor, nodes) != 0.0:
+        nodes[:] = 0.0
+    a = b = c = d = splat(0.0)
+    for j in range(BATCH):
+        f = nodes[0, j] * half
+        a += load(NODE_TO_PANEL, (j, 0)) * f
+        b += load(NODE_TO_PANEL, (j, 4)) * f
+        c += load(NODE_TO_PANEL, (j, 8)) * f
+        d += load(NODE_TO_PANEL, (j, 12)) * f
+    for i, x in enumerate((a, b, c, d)):
+        store(panels, (k, WIDTH * i), x)
+    panels[k, ERROR] = (0.25 * abs(panels[k, TOP_TERMS]) + abs(panels[k, TOP_TERMS + 1])) / 25.0
+    panels[k, START], panels[k, HALF] = start, half
+
+
+@inline
+def _mass_below(scratch: Scratch, nodes: np.ndarray, mass_above: float, high: float) -> float:
+    """Below a rising edge, the mass left is at most that of a power law."""
+    time, f, slope = scratch.times[0], nodes[0, 0], nodes[1, 0]
+    if f <= scratch.noise and (mass_above > 1e3 * scratch.noise * high or time < 0.02):
+        return 0.0
+    return f * f * time / (f + time * slope) if slope > 0.0 else math.inf
+
+
+@inline
+def _tabulate(scratch: Scratch, table: Table, cell: Mixture, upper: bool, run: Run) -> int:
+    """Fill panels from the last row's window down to the first's, or until what is left is
+    negligible beside the mass in that one. Return how many."""
+    last, first = run.rt[run.stop - 1], run.rt[0] - cell.t
+    high, floor = max(last - cell.t + 0.5 * cell.st, 1e-3), guess_floor(cell, last)
+    share, exponent = math.frexp(high)
+    start = octave = math.ldexp(0.5, exponent)
+    # Late times cost some families the most, so the table ends at the next eighth of an octave.
+    stop = octave * (math.floor(16.0 * share) + 1) / 8.0
+    count, mass, least, missing = 0, 0.0, 0.0, math.inf
     while count < MOST_PANELS:
-        for i in range(0, BATCH, WIDTH):
-            store(scratch.times, i, half * (3.0 + load(ABSCISSAE, i)))
-        nodes = table.nodes[count]
-        if evaluate_density(scratch, upper, BATCH, nodes) != 0.0:
-            nodes[:] = 0.0
-        a = b = c = d = splat(0.0)
-        for j in range(BATCH):
-            f = nodes[0, j] * half
-            a += load(NODE_TO_PANEL, (j, 0)) * f
-            b += load(NODE_TO_PANEL, (j, 4)) * f
-            c += load(NODE_TO_PANEL, (j, 8)) * f
-            d += load(NODE_TO_PANEL, (j, 12)) * f
-        for i, x in enumerate((a, b, c, d)):
-            store(panels, (count, WIDTH * i), x)
-        top_terms = 0.25 * abs(panels[count, TOP_TERMS]) + abs(panels[count, TOP_TERMS + 1])
-        panels[count, ERROR], panels[count, START] = top_terms / 25.0, 2.0 * half
-        mass += panels[count, MASS]
+        _fill_panel(scratch, table, count, upper, start, stop, floor)
+        own, error = table.panels[count, MASS], table.panels[count, ERROR]
+        # Two halves cost less than the quadrature that the panel's rows would otherwise need.
+        rough = error > 0.1 * TOLERANCE * cell.st * (floor + own / (stop - start))
+        if rough and own * run.stop > ROWS_TO_SPLIT and stop - start > 0.3 * octave:
+            start = 0.5 * (start + stop)
+            continue
+        mass += own
+        least += own if stop <= first + 0.5 * cell.st else 0.0
+        missing = _mass_below(scratch, table.nodes[count], mass, high)
         count += 1
-        # Below a rising edge, the mass left is at most that of a power law.
-        time, f, slope = scratch.times[0], nodes[0, 0], nodes[1, 0]
-        if f <= scratch.noise and (mass > 1e3 * scratch.noise * high or time < 0.02):
-            missing = 0.0
-        else:
-            missing = f * f * time / (f + time * slope) if slope > 0.0 else math.inf
-        if 2.0 * half <= low or missing < 1e-11:
+        if start <= first - 0.5 * cell.st or missing < 1e-11 + 0.01 * TOLERANCE * least:
             break
-        half *= 0.5
-    panels[count, ERROR] = missing
+        octave *= 0.5 if start == octave else 1.0
+        start, stop = octave, start
+    table.panels[count, ERROR] = missing
     return count
 
 
@@ -139,9 +173,11 @@ def _look_up(table: Table, count: int, run: Run, edge: int, shift: float) -> Non
     for k in range(count - 1, -1, -1):
         c, first = panels[k], i
         table.runs[edge, k + 1] = first
-        stretch, limit, error = 2.0 / c[START], 2.0 * c[START], c[ERROR] + 1e-15 * base
+        stretch, limit, error = 1.0 / c[HALF], c[START] + 2.0 * c[HALF], c[ERROR]
+        error += 1e-15 * base
+        offset = shift - (c[START] + c[HALF])
         while i < run.stop and rt[i] + shift < limit:
-            u = (load(rt, i) + shift) * stretch - 3.0
+            u = (load(rt, i) + offset) * stretch
             square, even, odd = u * u, splat(c[BATCH]), splat(0.0)
             for j in range(BATCH - 2, -1, -2):
                 even, odd = even * square + c[j], odd * square + c[j + 1]
@@ -157,20 +193,35 @@ def _look_up(table: Table, count: int, run: Run, edge: int, shift: float) -> Non
 
 @inline
 def _pull_back(table: Table, k: int, run: Run, edge: int, shift: float) -> float:
-    """Add an edge's weighted powers of u to `moments`. Return its weighted density in panel k."""
+    """Add an edge's weighted powers of u to `moments`. Return the weighted density in panel k of
+    all that they then hold."""
     first, stop = table.runs[edge, k + 1], table.runs[edge, k]
     c, moments = table.panels[k], table.moments
-    stretch, sign, slope = 2.0 / c[START], 1.0 - 2.0 * edge, splat(0.0)
+    stretch, offset = 1.0 / c[HALF], shift - (c[START] + c[HALF])
     for i in range(first, stop, WIDTH):
         inside = _before(i, stop)
-        u = where(inside, (load(run.rt, i) + shift) * stretch - 3.0, 0.0)
-        power = where(inside, sign * load(table.weight, i), 0.0)
-        for j in range(BATCH):
-            store(moments, (j, 0), load(moments, (j, 0)) + power)
-            slope += power * ((j + 1) * c[j + 1])
-            power *= u
-        store(moments, (BATCH, 0), load(moments, (BATCH, 0)) + power)
+        u = where(inside, (load(run.rt, i) + offset) * stretch, 0.0)
+        even = where(inside, (1.0 - 2.0 * edge) * load(table.weight, i), 0.0)
+        odd, square = even * u, u * u
+        for j in range(0, BATCH, 2):
+            store(moments, j * WIDTH, load(moments, j * WIDTH) + even)
+            store(moments, (j + 1) * WIDTH, load(moments, (j + 1) * WIDTH) + odd)
+            even, odd = even * square, odd * square
+        store(moments, BATCH * WIDTH, load(moments, BATCH * WIDTH) + even)
+    slope = splat(0.0)
+    for j in range(BATCH):
+        slope += load(moments, j * WIDTH) * ((j + 1) * c[j + 1])
     return total(slope) * stretch
+
+
+@inline
+def _to_nodes(column: int, slope: float, sums: tuple[Lanes, ...]) -> tuple[Lanes, Lanes, Lanes]:
+    """Add a slope in one of a panel's columns to the slopes in its nodes."""
+    return (
+        sums[0] + load(PANEL_TO_NODE, (column, 0)) * slope,
+        sums[1] + load(PANEL_TO_NODE, (column, 4)) * slope,
+        sums[2] + load(PANEL_TO_NODE, (column, 8)) * slope,
+    )
 
 
 @inline
@@ -181,7 +232,7 @@ def mix_window(table: Table, cell: Mixture, run: Run, gradient: np.ndarray) -> N
     for i in range(0, run.stop, WIDTH):
         f = (load(table.cdf, (0, i)) - load(table.cdf, (1, i))) * height
         error = (load(table.error, (0, i)) + load(table.error, (1, i))) * height + 1e-190
-        by_f, share, accepted = _mix_in_guesses(cell, run, i, f, error)
+        by_f, share, accepted = mix_in_guesses(cell, run, i, f, error)
         store(table.weight, i, by_f * height)
         by_height += where(by_f > 0.0, by_f * f, 0.0)
         by_share += share
@@ -196,8 +247,7 @@ def windowed_rows(
     scratch: Scratch, table: Table, cell: Mixture, upper: bool, run: Run, gradient: np.ndarray
 ) -> None:
     shifts = (0.5 * cell.st - cell.t, -0.5 * cell.st - cell.t)
-    high = max(run.rt[run.stop - 1] + shifts[0], 1e-3)
-    count = _tabulate(scratch, table, upper, run.rt[0] + shifts[1], high)
+    count = _tabulate(scratch, table, cell, upper, run)
     for edge in range(2):
         _look_up(table, count, run, edge, shifts[edge])
 
@@ -207,23 +257,19 @@ def windowed_rows(
 
     later = 0.0
     for k in range(count):
-        for j in range(BATCH + 1):
-            store(table.moments, (j, 0), 0.0)
-        top, bottom = (
-            _pull_back(table, k, run, 0, shifts[0]),
-            _pull_back(table, k, run, 1, shifts[1]),
-        )
-        gradient[T] -= top + bottom
-        gradient[ST] += 0.5 * (top - bottom)
-        a = b = c = splat(0.0)
-        for j in range(BATCH + 2):
-            # Every look-up in a later panel includes this one's whole mass.
-            moment = later if j == MASS else total(load(table.moments, (j, 0)))
-            a += load(PANEL_TO_NODE, (j, 0)) * moment
-            b += load(PANEL_TO_NODE, (j, 4)) * moment
-            c += load(PANEL_TO_NODE, (j, 8)) * moment
-        later += total(load(table.moments, (0, 0)))
-        nodes, half = table.nodes[k], 0.5 * table.panels[k, START]
+        # Every look-up in a later panel includes this one's whole mass.
+        a, b, c = _to_nodes(MASS, later, (splat(0.0), splat(0.0), splat(0.0)))
+        if table.runs[0, k] > table.runs[0, k + 1] or table.runs[1, k] > table.runs[1, k + 1]:
+            for j in range(BATCH + 1):
+                store(table.moments, j * WIDTH, 0.0)
+            top = _pull_back(table, k, run, 0, shifts[0])
+            both = _pull_back(table, k, run, 1, shifts[1])
+            gradient[T] -= both
+            gradient[ST] += top - 0.5 * both
+            for j in range(BATCH + 1):
+                a, b, c = _to_nodes(j, total(load(table.moments, j * WIDTH)), (a, b, c))
+            later += total(load(table.moments, 0))
+        nodes, half = table.nodes[k], table.panels[k, HALF]
         for j in range(2, 2 + scratch.own):
             terms = a * load(nodes, (j, 0)) + b * load(nodes, (j, 4)) + c * load(nodes, (j, 8))
             gradient[OWN + j - 2] += total(terms) * half
@@ -240,7 +286,6 @@ def instant_rows(
     by_share = trials = splat(0.0)
     first = 0
     while first < run.stop and run.rt[first] - cell.t < 1e-9:
-        run.logp[first] = math.nan
         first += 1
     for start in range(first, run.stop, BATCH):
         count = min(BATCH, (run.stop - start + WIDTH - 1) // WIDTH * WIDTH)
@@ -248,9 +293,10 @@ def instant_rows(
         for i in range(0, count, WIDTH):
             rt = where(_before(start + i, run.stop), load(run.rt, start + i), last)
             store(scratch.times, i, rt - cell.t)
-        error = splat(1e-190 if evaluate_density(scratch, upper, count, out) == 0.0 else math.inf)
+        scale = evaluate_density(scratch, upper, count, guess_floor(cell, last), out)
+        error = splat(1e-190 if scale == 0.0 else math.inf)
         for i in range(0, count, WIDTH):
-            by_f, share, accepted = _mix_in_guesses(cell, run, start + i, load(out, (0, i)), error)
+            by_f, share, accepted = mix_in_guesses(cell, run, start + i, load(out, (0, i)), error)
             by_share += share
             trials += accepted
             if scratch.own > 0 and any_lane(by_f > 0.0):

@@ -5,20 +5,23 @@ uniform non-decision time. The engine chooses the cheapest accurate route for ea
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import types
 
 from hierddm.families.contract import BATCH, MASSES, MOST_STEPS, PREPARE
+from hierddm.likelihood.abreast import FEW_ROWS, solve_abreast
 from hierddm.likelihood.batches import (
     MOST_PANELS,
     PANEL_COLUMNS,
     Run,
     Table,
     instant_rows,
+    weighted_logp,
     windowed_rows,
 )
-from hierddm.likelihood.lattice import Clock, add_lattice_row, lattice_rows
+from hierddm.likelihood.lattice import Clock, add_lattice_row, lattice_rows, shared_horizon
 from hierddm.likelihood.layout import (
     BEYOND,
     CONTAMINANTS,
@@ -31,9 +34,12 @@ from hierddm.likelihood.layout import (
     OWN,
     SIDE,
     ST,
+    Asked,
     Mixture,
     Scratch,
     T,
+    guess_density,
+    is_finite,
 )
 from hierddm.likelihood.quadrature import DEEPEST, add_smooth_interval, smooth_density
 from hierddm.numerics.compiling import Integers, Matrix, Vector, allocating, caller, inline, native
@@ -41,12 +47,23 @@ from hierddm.numerics.lanes import WIDTH
 from hierddm.numerics.packing import part
 
 EVALUATE = types.Tuple((Vector, Matrix, Vector, Matrix))(
-    types.int64, types.int64, Integers, Vector, Matrix, types.boolean
+    types.UniTuple(types.int64, 3), Integers, Vector, Matrix, types.boolean
 )
 # A table costs about as much as this many rows by quadrature, and cancels in a narrow window.
 TABLE_ROWS, TABLE_WINDOW = 6, 1e-3
 
 _prepare, _masses = caller(PREPARE), caller(MASSES)
+
+
+class Solver(NamedTuple):
+    prepare: int
+    options: np.ndarray
+    step_column: int
+    """-1 unless the family has a lattice."""
+    random_clock: bool
+    fewest: int
+    """Shorter runs were solved abreast."""
+    longest: float
 
 
 @inline
@@ -57,7 +74,7 @@ def _density_row(
     row, share = scratch.row, cell.contaminants
     for j in range(len(row)):
         row[j] = 0.0
-    guess = 0.5 / cell.longest if rt <= cell.longest else 0.0
+    guess = guess_density(cell, rt)
     scale = 0.0
     if clock[2] < 0:
         scale = smooth_density(scratch, cell, upper, rt, share * guess)
@@ -107,18 +124,6 @@ def _interval_row(
     return math.log(p)
 
 
-@inline
-def _latest(rt: np.ndarray, starts: np.ndarray, intervals: np.ndarray) -> float:
-    """The latest time that a cell's rows ask about."""
-    latest = 0.0
-    for side in range(2):
-        if starts[side + 1] > starts[side]:
-            latest = max(latest, rt[starts[side + 1] - 1])
-    for i in range(len(intervals)):
-        latest = max(latest, intervals[i, HIGH] if math.isnan(intervals[i, BEYOND]) else math.inf)
-    return latest
-
-
 @allocating
 def _allocate(
     solve: int, noise: float, work_size: int, columns: int, gradient: bool, lattice: bool, rows: int
@@ -128,12 +133,12 @@ def _allocate(
     work[:64] = 0.0
     out = np.empty((2 + 2 * own, MOST_STEPS if lattice else BATCH))
     scratch = Scratch(
-        solve, noise, own * gradient, work, np.zeros(BATCH + 1), out, np.empty((columns, WIDTH)),
+        solve, noise, own * gradient, work, np.zeros(BATCH), out, np.empty((columns, WIDTH)),
         np.empty((DEEPEST, 2)), np.empty(columns + 1),
     )  # fmt: skip
     table = Table(
         np.empty((MOST_PANELS, 2 + own, BATCH)), np.empty((MOST_PANELS + 1, PANEL_COLUMNS)),
-        np.empty((BATCH + 1, WIDTH)), np.empty((2, MOST_PANELS + 1), np.int64),
+        np.empty((BATCH + 1) * WIDTH), np.empty((2, MOST_PANELS + 1), np.int64),
         np.empty((2, rows)), np.empty((2, rows)), np.empty(rows),
     )  # fmt: skip
     return scratch, table
@@ -141,114 +146,109 @@ def _allocate(
 
 @native(EVALUATE, allocates=True)
 def evaluate(
-    prepare: int, solve: int, index: np.ndarray, values: np.ndarray, theta: np.ndarray,
+    kernels: tuple[int, int, int], index: np.ndarray, values: np.ndarray, theta: np.ndarray,
     gradient: bool,
 ) -> tuple[np.ndarray, ...]:  # fmt: skip
     """Each cell's log likelihood and gradient, each row's log value, and each interval's gradient.
 
-    `index` and `values` are `Rows.packed`; `prepare` and `solve` are the family's addresses.
+    `index` and `values` are `Rows.packed`; `kernels` are the addresses of `Process.kernels`.
     """
     work_size, step_column, random_clock = part(index, index, 0)
     options, starts = part(index, index, 1), part(index, index, 2)
     interval_starts = part(index, index, 3)
     longest, noise = part(values, index, 4)
-    rt, count = part(values, index, 5), part(values, index, 6)
     intervals = part(values, index, 7).reshape((interval_starts[-1], COUNT + 1))
+    asked = Asked(
+        starts, part(values, index, 5), part(values, index, 6), interval_starts, intervals
+    )
 
     cells, columns = theta.shape
-    lattice = step_column >= 0
     most = 0
-    for run in range(2 * cells):
-        most = max(most, starts[run + 1] - starts[run])
-    scratch, table = _allocate(solve, noise, work_size, columns, gradient, lattice, most + WIDTH)
-    totals, gradients = np.zeros(cells), np.zeros((cells, columns))
-    logp, jacobian = np.empty(len(rt) + len(intervals)), np.zeros((len(intervals), columns))
-    outputs = totals, gradients, logp, jacobian
-    solver = prepare, step_column, random_clock == 1, longest
-    _sweep(scratch, table, solver, options, theta, starts, rt, count, interval_starts, intervals,
-           outputs)  # fmt: skip
+    for run in range(np.uint64(2 * cells)):
+        most = max(most, starts[run + np.uint64(1)] - starts[run])
+    scratch, table = _allocate(
+        kernels[1], noise, work_size, columns, gradient, step_column >= 0, most + WIDTH
+    )
+    totals, gradients = np.empty(cells), np.zeros((cells, columns))
+    logp = np.full(len(asked.rt) + len(intervals), math.nan)
+    outputs = totals, gradients, logp, np.zeros((len(intervals), columns))
+    listed = part(index, index, 8)
+    solve_abreast(kernels[2], listed, theta, asked, longest, logp, gradients, scratch.own)
+    fewest = FEW_ROWS if len(listed) else 0
+    solver = Solver(kernels[0], options, step_column, random_clock == 1, fewest, longest)
+    _sweep(scratch, table, solver, theta, asked, outputs)
     return outputs
 
 
 @inline
-def _sweep(
-    scratch: Scratch, table: Table, solver: tuple[int, int, bool, float], options: np.ndarray,
-    theta: np.ndarray, starts: np.ndarray, rt: np.ndarray, count: np.ndarray,
-    interval_starts: np.ndarray, intervals: np.ndarray, outputs: tuple[np.ndarray, ...],
-) -> None:  # fmt: skip
-    prepare, step_column, random_clock, longest = solver
-    totals, gradients, logp, jacobian = outputs
-    group_stop, horizon = 0, 1.0
-    for c in range(len(theta)):
-        p, gradient = theta[c], gradients[c]
-        cell = Mixture(p[T], p[ST], p[CONTAMINANTS], 1.0 - p[OMISSIONS], longest)
-        first_interval, last_interval = interval_starts[c], interval_starts[c + 1]
-        clock = (0.0, False, -1, 0)
-        if not math.isfinite(_checksum(p)):
-            solvable = False
-        elif step_column >= 0:
-            # Cells that share a solve ask for their longest horizon, so that it is done once.
-            if c >= group_stop:
-                group_stop, horizon = c, 1.0
-                while group_stop < len(theta) and _differ_only_in_v(p, theta[group_stop]):
-                    k, q = group_stop, theta[group_stop]
-                    asked = intervals[interval_starts[k] : interval_starts[k + 1]]
-                    latest = _latest(rt, starts[2 * k :], asked)
-                    horizon = max(horizon, (latest - q[T] + 0.5 * q[ST]) / p[step_column] + 0.5)
-                    group_stop += 1
-            arguments = (p[OWN:], options, scratch.own > 0, horizon, scratch.work, scratch.out)
-            clock = (p[step_column], random_clock, step_column, _masses(scratch.density, arguments))
-            solvable = clock[3] >= 0
-        else:
-            solvable = _prepare(prepare, (p[OWN:], options, scratch.own > 0, scratch.work))
-
-        total = 0.0
-        for side in range(2):
-            first, stop = starts[2 * c + side], starts[2 * c + side + 1]
-            run = Run(rt[first:], count[first:], logp[first:], stop - first)
-            guessed = run.stop > 0 and rt[stop - 1] <= longest
-            scratch.times[BATCH] = 0.5 * cell.contaminants / longest if guessed else 0.0
-            batched = solvable and run.stop > 1
-            windowed = batched and run.stop >= TABLE_ROWS and cell.st > TABLE_WINDOW
-            if windowed and step_column >= 0:
-                lattice_rows(scratch, table, cell, clock, side == 1, run, gradient)
-            elif batched and step_column < 0 and cell.st < NO_WINDOW:
-                instant_rows(scratch, cell, side == 1, run, gradient)
-            elif windowed:
-                windowed_rows(scratch, table, cell, side == 1, run, gradient)
-            else:
-                batched = False
-            for i in range(first, stop):
-                if not solvable:
-                    logp[i] = math.nan
-                elif not batched or math.isnan(logp[i]):
-                    logp[i] = _density_row(
-                        scratch, cell, clock, side == 1, rt[i], gradient, count[i]
-                    )
-                total += count[i] * logp[i]
-        scratch.times[BATCH] = 0.0
-        for i in range(first_interval, last_interval):
-            value = math.nan
-            if solvable:
-                value = _interval_row(scratch, cell, clock, intervals[i], jacobian[i])
-            logp[len(rt) + i] = value
-            total += intervals[i, COUNT] * value
-            for j in range(len(p)):
-                gradient[j] += intervals[i, COUNT] * jacobian[i, j]
-        totals[c] = total
-
-
-@inline
-def _differ_only_in_v(p: np.ndarray, q: np.ndarray) -> bool:
-    same = True
-    for j in range(OWN + 1, len(p)):
-        same &= p[j] == q[j]
-    return same
-
-
-@inline
-def _checksum(values: np.ndarray) -> float:
-    total = 0.0
-    for value in values:
-        total += value
+def _run_total(
+    scratch: Scratch, table: Table, cell: Mixture, clock: Clock, upper: bool, run: Run,
+    batched: bool, gradient: np.ndarray,
+) -> float:  # fmt: skip
+    """One response's RTs: all at once where that pays, and then one by one those still NaN."""
+    windowed = batched and run.stop >= TABLE_ROWS and cell.st > TABLE_WINDOW
+    if windowed and clock[2] >= 0:
+        lattice_rows(scratch, table, cell, clock, upper, run, gradient)
+    elif windowed:
+        windowed_rows(scratch, table, cell, upper, run, gradient)
+    elif batched and run.stop > 1 and clock[2] < 0 and cell.st < NO_WINDOW:
+        instant_rows(scratch, cell, upper, run, gradient)
+    total = weighted_logp(run)
+    if math.isnan(total):
+        for i in range(run.stop):
+            if math.isnan(run.logp[i]):
+                rt, repeats = run.rt[i], run.repeats[i]
+                run.logp[i] = _density_row(scratch, cell, clock, upper, rt, gradient, repeats)
+        total = weighted_logp(run)
     return total
+
+
+@inline
+def _settled(asked: Asked, logp: np.ndarray, c: int) -> float:
+    """A cell's total if all its rows are solved already, and otherwise NaN."""
+    first, stop = asked.starts[np.uint64(2 * c)], asked.starts[np.uint64(2 * c + 2)]
+    intervals = asked.interval_starts[np.uint64(c + 1)] - asked.interval_starts[np.uint64(c)]
+    if intervals > 0 or not 0 < stop - first < 2 * FEW_ROWS:
+        return math.nan
+    total = 0.0
+    for i in range(np.uint64(first), np.uint64(stop)):
+        total += asked.repeats[i] * logp[i]
+    return total
+
+
+@inline
+def _sweep(
+    scratch: Scratch, table: Table, solver: Solver, theta: np.ndarray, asked: Asked,
+    outputs: tuple[np.ndarray, ...],
+) -> None:  # fmt: skip
+    totals, gradients, logp, jacobian = outputs
+    group_stop, horizon, wanted = 0, 1.0, scratch.own > 0
+    for c in range(len(theta)):
+        totals[c] = _settled(asked, logp, c)
+        if not math.isnan(totals[c]) or not is_finite(theta[c]):
+            continue
+        p, gradient, clock = theta[c], gradients[c], (0.0, False, -1, 0)
+        if solver.step_column >= 0:
+            if c >= group_stop:
+                group_stop, horizon = shared_horizon(theta, c, asked, solver.step_column)
+            arguments = (p[OWN:], solver.options, wanted, horizon, scratch.work, scratch.out)
+            steps = _masses(scratch.density, arguments)
+            clock = (p[solver.step_column], solver.random_clock, solver.step_column, steps)
+            if steps < 0:
+                continue
+        elif not _prepare(solver.prepare, (p[OWN:], solver.options, wanted, scratch.work)):
+            continue
+
+        total, cell = 0.0, Mixture(p[T], p[ST], p[CONTAMINANTS], 1.0 - p[OMISSIONS], solver.longest)
+        for side in range(2):
+            first, stop = asked.starts[2 * c + side], asked.starts[2 * c + side + 1]
+            run = Run(asked.rt[first:], asked.repeats[first:], logp[first:], stop - first)
+            batched = run.stop >= solver.fewest
+            total += _run_total(scratch, table, cell, clock, side == 1, run, batched, gradient)
+        for i in range(asked.interval_starts[c], asked.interval_starts[c + 1]):
+            value = _interval_row(scratch, cell, clock, asked.intervals[i], jacobian[i])
+            logp[len(asked.rt) + i] = value
+            total += asked.intervals[i, COUNT] * value
+            for j in range(len(p)):
+                gradient[j] += asked.intervals[i, COUNT] * jacobian[i, j]
+        totals[c] = total

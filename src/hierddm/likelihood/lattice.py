@@ -5,15 +5,47 @@ well: a trapezoid. A single row sums the few masses that reach it, so nothing ca
 takes two look-ups each in the decision time's survival function.
 """
 
+import math
+
 import numpy as np
 
 from hierddm.likelihood.batches import Run, Table, mix_window
-from hierddm.likelihood.layout import OWN, ST, Mixture, Scratch, T
+from hierddm.likelihood.layout import BEYOND, HIGH, OWN, ST, Asked, Mixture, Scratch, T
 from hierddm.numerics.compiling import inline, routine
 from hierddm.numerics.lanes import WIDTH, load, store
 
 type Clock = tuple[float, bool, int, int]
 """Seconds per step, whether the clock is random, the column of `step`, and the steps solved."""
+
+
+@inline
+def _latest(asked: Asked, c: int) -> float:
+    """The latest time that a cell's rows ask about."""
+    latest, starts, intervals = 0.0, asked.starts, asked.intervals
+    for run in range(2 * c, 2 * c + 2):
+        if starts[run + 1] > starts[run]:
+            latest = max(latest, asked.rt[starts[run + 1] - 1])
+    for i in range(asked.interval_starts[c], asked.interval_starts[c + 1]):
+        latest = max(latest, intervals[i, HIGH] if math.isnan(intervals[i, BEYOND]) else math.inf)
+    return latest
+
+
+@inline
+def _differ_only_in_v(p: np.ndarray, q: np.ndarray) -> bool:
+    same = True
+    for j in range(OWN + 1, len(p)):
+        same &= p[j] == q[j]
+    return same
+
+
+@inline
+def shared_horizon(theta: np.ndarray, first: int, asked: Asked, column: int) -> tuple[int, float]:
+    """Where the cells that share a solve with `first` end, and the most steps that any needs."""
+    c, horizon = first, 1.0
+    while c < len(theta) and _differ_only_in_v(theta[first], theta[c]):
+        decided = _latest(asked, c) - theta[c, T] + 0.5 * theta[c, ST]
+        c, horizon = c + 1, max(horizon, decided / theta[first, column] + 0.5)
+    return c, horizon
 
 
 @inline
@@ -124,7 +156,7 @@ def lattice_rows(
     scratch: Scratch, table: Table, cell: Mixture, clock: Clock, upper: bool, run: Run,
     gradient: np.ndarray,
 ) -> None:  # fmt: skip
-    """Many RTs at once, where the window is not narrow. One whose look-ups cancel gets NaN."""
+    """Many RTs at once, where the window is not narrow. One whose look-ups cancel stays NaN."""
     base = (len(scratch.row) - OWN) * upper
     for edge in range(2):
         _survive(scratch.out[base], clock, _position(cell, clock, edge), run, table.cdf[edge])

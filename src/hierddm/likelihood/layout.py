@@ -1,5 +1,6 @@
 """The columns of the engine's arrays, and the scratch that its routes share."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,17 @@ class Scratch(NamedTuple):
     """One row's gradient in the columns of theta, and then its value."""
 
 
+class Asked(NamedTuple):
+    """The rows of all cells. A run is the RTs of one cell and response, in ascending order."""
+
+    starts: np.ndarray
+    """Of each run: cell c has runs 2c (lower) and 2c + 1."""
+    rt: np.ndarray
+    repeats: np.ndarray
+    interval_starts: np.ndarray
+    intervals: np.ndarray
+
+
 class Mixture(NamedTuple):
     """One cell's observation model."""
 
@@ -48,5 +60,27 @@ _call_density = caller(DENSITY)
 
 
 @inline
-def evaluate_density(scratch: Scratch, upper: bool, count: int, out: np.ndarray) -> float:
-    return _call_density(scratch.density, (scratch.work, upper, scratch.times, count, out))
+def is_finite(values: np.ndarray) -> bool:
+    total = 0.0
+    for j in range(np.uint64(len(values))):
+        total += values[j]
+    return math.isfinite(total)
+
+
+@inline
+def guess_density(cell: Mixture, rt: float) -> float:
+    """Of a contaminant, joint with its response."""
+    return 0.5 / cell.longest if rt <= cell.longest else 0.0
+
+
+@inline
+def guess_floor(cell: Mixture, rt: float) -> float:
+    """The least that the density of this RT, or of any faster one, can be."""
+    return cell.contaminants * guess_density(cell, rt)
+
+
+@inline
+def evaluate_density(
+    scratch: Scratch, upper: bool, count: int, floor: float, out: np.ndarray
+) -> float:
+    return _call_density(scratch.density, (scratch.work, upper, scratch.times, count, floor, out))

@@ -79,8 +79,8 @@ class Process:
         return isinstance(self.family.solver, Lattice)
 
     @cached_property
-    def kernels(self) -> tuple[Any, Any]:
-        """The two kernels whose addresses the engine takes."""
+    def kernels(self) -> tuple[Any, Any, Any]:
+        """The three kernels whose addresses the engine takes. A spare place repeats the last."""
         solver = self.family.solver
         if solver is None:
             raise InputError(
@@ -88,8 +88,8 @@ class Process:
                 "likelihood. Fit it with `fit_quantiles` (`hierddm quantiles`)."
             )
         if isinstance(solver, Lattice):
-            return solver.masses, solver.masses
-        return solver.prepare, solver.density
+            return solver.masses, solver.masses, solver.masses
+        return solver.prepare, solver.density, solver.abreast or solver.density
 
     def theta(self, values: Mapping[str, Any]) -> np.ndarray:
         """Check and broadcast named values. The columns of theta are the result's last axis."""

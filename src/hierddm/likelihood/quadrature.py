@@ -20,7 +20,7 @@ ABSCISSAE, FACTORS = NODES[ORDER, :ORDER].copy(), WEIGHTS[ORDER, :ORDER].copy()
 RATIO = 6.0
 # Limits, as shares of the integral, on a panel's mismatch (at least ten times its error) and on
 # the mass left out.
-MISMATCH, REMAINDER = 3e-6, 3e-8
+MISMATCH, REMAINDER = 1.5e-6, 2e-8
 SHORTEST, LONGEST, DEEPEST = 1e-100, 1e9, 40
 # Rows of `sums`: the density and its slope, alone and times (time - centre), then the gradient.
 MASS, MOMENT, RISE, RISE_MOMENT, GRADIENT = range(5)
@@ -123,7 +123,7 @@ def integrate(
             panel, half = _roots(start, stop), 0.5 * (stop - start)
             for i in range(0, ORDER, WIDTH):
                 store(scratch.times, i, _nodes(panel, i)[0])
-            log_size = evaluate_density(scratch, upper, ORDER, scratch.out)
+            log_size = evaluate_density(scratch, upper, ORDER, floor / high, scratch.out)
             if log_size > scale:
                 if mass != 0.0:
                     shrink = math.exp(scale - log_size)
@@ -175,7 +175,7 @@ def smooth_density(scratch: Scratch, cell: Mixture, upper: bool, rt: float, floo
         return 0.0
     if cell.st < NO_WINDOW:
         store(scratch.times, 0, high)
-        scale = evaluate_density(scratch, upper, WIDTH, scratch.out)
+        scale = evaluate_density(scratch, upper, WIDTH, floor, scratch.out)
         row[-1], row[T] = scratch.out[0, 0], -scratch.out[1, 0]
         for j in range(scratch.own):
             row[OWN + j] = scratch.out[2 + j, 0]

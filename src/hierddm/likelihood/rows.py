@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hierddm.likelihood.abreast import short_runs
 from hierddm.likelihood.engine import evaluate
 from hierddm.likelihood.layout import EITHER
 from hierddm.likelihood.process import Process
@@ -105,10 +106,11 @@ class Rows:
             np.concatenate([rt[first], padding]),
             np.concatenate([np.bincount(density_rows), padding]),
             np.column_stack(table).astype(float),
+            short_runs(run[first], rt[first]) if getattr(solver, "abreast", None) else nothing,
         ])  # fmt: skip
         return cls(process, packed, density_rows, jacobian_rows + len(first) + WIDTH, jacobian_rows)
 
     def evaluate(self, theta: np.ndarray, gradient: bool = False) -> Evaluation:
-        prepare, solve = self.process.kernels
+        addresses = tuple(kernel.address for kernel in self.process.kernels)
         theta = np.require(theta, float, ["C", "W"])
-        return Evaluation(*evaluate(prepare.address, solve.address, *self.packed, theta, gradient))
+        return Evaluation(*evaluate(addresses, *self.packed, theta, gradient))

@@ -6,7 +6,7 @@ import numpy as np
 
 from hierddm.numerics.compiling import inline
 from hierddm.numerics.elementary import octic
-from hierddm.numerics.lanes import Lanes
+from hierddm.numerics.lanes import Lanes, where
 
 _PIVOT = 5.0
 
@@ -34,3 +34,11 @@ def mills(z: Lanes) -> Lanes:
     inverse = 1.0 / (z + _PIVOT)
     u = 1.0 - 2.0 * _PIVOT * inverse
     return (octic(_EVEN, u * u) + u * octic(_ODD, u * u)) * inverse
+
+
+@inline
+def signed_tail(y: Lanes, height: Lanes, inverse_sd: Lanes) -> Lanes:
+    """A normal curve's area beyond y, over its SD and given its height there. Below zero it is
+    minus the area before y, which differs from that by the whole area."""
+    tail = height * mills(abs(y) * inverse_sd)
+    return where(y < 0.0, -tail, tail)

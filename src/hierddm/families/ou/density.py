@@ -135,7 +135,9 @@ def _complete(work: np.ndarray, upper: bool, count: int, early: bool, size: floa
 
 
 @native(DENSITY)
-def density(work: np.ndarray, upper: bool, times: np.ndarray, count: int, out: np.ndarray) -> float:
+def density(
+    work: np.ndarray, upper: bool, times: np.ndarray, count: int, floor: float, out: np.ndarray
+) -> float:
     first, highest = 0, -math.inf
     while first < count:
         early = times[first] < work[EARLY_UNTIL + upper]

@@ -6,21 +6,11 @@ import numpy as np
 
 from hierddm.families.contract import BATCH, DENSITY, PREPARE
 from hierddm.families.poisson.criteria import RECTANGULAR, combs, tooth
-from hierddm.families.poisson.difference import (
-    BATCH_SIZE,
-    LARGEST_X,
-    LOG_X,
-    X,
-    difference,
-    rounding_error,
-    sum_series,
-    terms_needed,
-)
+from hierddm.families.poisson.difference import LARGEST_X, difference, terms_needed
 from hierddm.families.poisson.race import Race, Slopes, seen_by
 from hierddm.families.poisson.series import STORE_SIZE, extend_series, start_series
 from hierddm.families.poisson.tails import sum_over_shares
 from hierddm.numerics.compiling import inline, native, routine
-from hierddm.numerics.elementary import log
 from hierddm.numerics.lanes import (
     WIDTH,
     Lanes,
@@ -30,6 +20,7 @@ from hierddm.numerics.lanes import (
     maximum,
     minimum,
     pack,
+    splat,
     store,
     where,
 )
@@ -41,12 +32,14 @@ LEAST_CONCENTRATION, MOST_CONCENTRATION, MOST_LOGIT = 1e-3, 1e6, 30.0
 # The series serve where their rounding error is below this share of the density, and where the
 # density is so far from underflow that no factor of it is lost.
 TOLERANCE, SMALLEST = 2e-8, 1e-150
+# The share of the floor that the bound on omitted terms may reach. The bound is 100 times loose.
+LEEWAY = 3e-6
 
 # `work`: theta and what follows from it, how many terms each store has, and then the rest.
-V, A, Z, CONCENTRATION, KAPPA, RATE, SHARE, REST, Q, GRADIENT, RACES, KNOWN = range(12)
+V, A, Z, CONCENTRATION, KAPPA, RATE, SHARE, REST, Q, GRADIENT, RACES = range(11)
+FLOOR, DEPTH, KNOWN = range(11, 14)
 STORES, MOST_RACES, ROWS = 48, int(4 * MOST_KAPPA) + 4, 8
-LOG_SCALES, ERRORS, SUMS = range(64, 64 + 3 * BATCH, BATCH)
-MIXTURE = SUMS + BATCH_SIZE
+LOG_SCALES, ERRORS, MIXTURE = range(64, 64 + 3 * BATCH, BATCH)
 FIRST_STORE = MIXTURE + WIDTH * MOST_RACES
 WORK_SIZE = FIRST_STORE + STORES * STORE_SIZE
 
@@ -80,7 +73,7 @@ def prepare(theta: np.ndarray, options: np.ndarray, gradient: bool, work: np.nda
     if same:
         return True
     work[SHARE], work[REST] = 1.0 / (1.0 + math.exp(-v)), 1.0 / (1.0 + math.exp(v))
-    work[GRADIENT], work[RACES], work[Q] = gradient, 0.0, 0.0
+    work[GRADIENT], work[RACES], work[Q], work[DEPTH] = gradient, 0.0, 0.0, 0.0
     if options[0] == RECTANGULAR:
         points, finer, slope = combs(kappa)
         for n, chance, change in (points, 1.0 - finer, -slope), (points + 1, finer, slope):
@@ -172,12 +165,9 @@ def _mend(work: np.ndarray, upper: bool, times: np.ndarray, count: int, out: np.
 
 
 @inline
-def _accept(work: np.ndarray, times: np.ndarray, count: int, out: np.ndarray) -> bool:
-    """Mark with NaN the densities that the series lost. Return whether all were good.
-
-    An entry after the times is a density, such as the contaminants', that will be added to these.
-    """
-    good, floor = True, times[BATCH] if len(times) > BATCH else 0.0
+def _accept(work: np.ndarray, times: np.ndarray, count: int, floor: float, out: np.ndarray) -> bool:
+    """Mark with NaN the densities that the series lost. Return whether all were good."""
+    good = True
     for i in range(0, count, WIDTH):
         f, time = load(out, (0, i)), load(times, i)
         error = where(time * work[RATE] < LARGEST_X, load(work, ERRORS + i), math.inf)
@@ -193,23 +183,25 @@ def _accept(work: np.ndarray, times: np.ndarray, count: int, out: np.ndarray) ->
 
 
 @native(DENSITY)
-def density(work: np.ndarray, upper: bool, times: np.ndarray, count: int, out: np.ndarray) -> float:
-    rate, gradient, batch = work[RATE], work[GRADIENT] > 0.0, work[SUMS:]
-    terms = terms_needed(rate * times[count - 1])
-    for i in range(0, BATCH, WIDTH):
-        x = minimum(rate * load(times, min(i, count - WIDTH)), LARGEST_X)
-        store(batch, X + i, x)
-        store(batch, LOG_X + i, log(x))
-        store(work, ERRORS + i, SMALLEST)
+def density(
+    work: np.ndarray, upper: bool, times: np.ndarray, count: int, floor: float, out: np.ndarray
+) -> float:
+    rate, gradient = work[RATE], work[GRADIENT] > 0.0
+    if floor != work[FLOOR] or work[DEPTH] == 0.0:
+        work[FLOOR], work[DEPTH] = floor, min(max(math.log(rate / (LEEWAY * floor)), 18.0), 1e4)
     for number in range(int(work[RACES])):
         race, part = _race(work, number)
+        own = seen_by(race, upper)
+        terms = terms_needed(rate * times[count - 1], own.k, work[DEPTH])
         data = work[_series_of(work, number, race, terms) :]
-        race = seen_by(race, upper)
-        sum_series(batch, data, race, upper, terms, gradient)
         for i in range(0, count, WIDTH):
-            error = rounding_error(batch, data, upper, i) * (part[1] * rate)
-            store(work, ERRORS + i, load(work, ERRORS + i) + error)
-            rows = _by_theta(work, upper, part, load(times, i), difference(batch, race, i))
+            time = load(times, i)
+            x = minimum(rate * time, LARGEST_X)
+            slopes, error = difference(data, own, upper, x, work[DEPTH], gradient)
+            before = load(work, ERRORS + i) if number else splat(SMALLEST)
+            store(work, ERRORS + i, before + error * (part[1] * rate))
+            rows = _by_theta(work, upper, part, time, slopes)
             for row in range(ROWS):
                 store(out, (row, i), rows[row] + load(out, (row, i)) if number else rows[row])
-    return 0.0 if _accept(work, times, count, out) else _mend(work, upper, times, count, out)
+    good = _accept(work, times, count, floor, out)
+    return 0.0 if good else _mend(work, upper, times, count, out)

@@ -15,9 +15,9 @@ from hierddm.numerics.compiling import inline, routine
 from hierddm.numerics.gamma import log_rising
 from hierddm.numerics.lanes import WIDTH, Lanes, load, pack, splat, store, where
 
-MOST_TERMS = 512
+MOST_TERMS = 800
 # The series are in powers of x / UNIT, which keeps their coefficients within range.
-UNIT = 128.0
+UNIT = 256.0
 FIELDS = len(Race._fields)
 
 # Where things lie in a race's store. A state is five sums: one state of values, then one of

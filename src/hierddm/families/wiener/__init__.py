@@ -4,6 +4,7 @@ The priors span the published estimates that Matzke & Wagenmakers (2009) surveye
 """
 
 from hierddm.families.contract import Family, Parameter, Prior, Smooth
+from hierddm.families.wiener.abreast import abreast
 from hierddm.families.wiener.density import WORK_SIZE, density, prepare
 from hierddm.families.wiener.simulator import simulate
 
@@ -35,6 +36,6 @@ WIENER = Family(
     title="Wiener diffusion",
     parameters=DIFFUSION_PARAMETERS,
     simulate=simulate,
-    solver=Smooth(prepare, density, WORK_SIZE),
+    solver=Smooth(prepare, density, WORK_SIZE, abreast=abreast),
     has_start_range=True,
 )

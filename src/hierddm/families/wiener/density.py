@@ -7,9 +7,11 @@ import numpy as np
 from hierddm.families.contract import DENSITY, PREPARE
 from hierddm.families.wiener.series import (
     LARGE_TIME_FROM,
+    NEGLIGIBLE,
     SMALL_TIME_UNTIL,
     Path,
     Terms,
+    blend,
     large_time,
     log_size,
     sine_decays,
@@ -48,7 +50,7 @@ type Averaged = tuple[Terms, Lanes]
 
 
 @inline
-def _added(sums: Averaged, terms: Terms, weight: float, offset: float) -> Averaged:
+def added(sums: Averaged, terms: Terms, weight: float, offset: float) -> Averaged:
     (f, by_mu, by_a, by_eta, by_x), by_h = sums
     return (
         f + weight * terms[0], by_mu + weight * terms[1], by_a + weight * terms[2],
@@ -57,7 +59,7 @@ def _added(sums: Averaged, terms: Terms, weight: float, offset: float) -> Averag
 
 
 @inline
-def _nothing() -> Averaged:
+def nothing() -> Averaged:
     zero = splat(0.0)
     return (zero, zero, zero, zero, zero), zero
 
@@ -85,41 +87,34 @@ def _make_rule(work: np.ndarray, mu: float, w: float) -> None:
 
 @inline
 def _late(work: np.ndarray, t: Lanes, path: Path, x: Lanes, h: Lanes, shift: float) -> Averaged:
-    sums, decays = _nothing(), sine_decays(t, path[1])
+    sums, decays = nothing(), sine_decays(t, path[1])
     for j in range(np.uint64(work[RULE_SIZE])):
         angle, offset = (splat(work[SINE + j]), splat(work[COSINE + j])), work[OFFSET + j]
         terms = large_time(t, path, x + h * offset, angle, decays, shift)
-        sums = _added(sums, terms, work[WEIGHT + j], offset)
+        sums = added(sums, terms, work[WEIGHT + j], offset)
     return sums
 
 
 @inline
 def _early(t: Lanes, path: Path, x: Lanes, h: Lanes, shift: float) -> Averaged:
-    mu, _, eta = path
+    mu, a, eta = path
     nodes = 1
     if any_lane(h > 0.0):
         variance = t * (1.0 + eta * eta * t)
-        if any_lane(h * (abs(x - mu * t) + sqrt(variance)) > 0.05 * variance):
+        # A variable drift flattens the first image in the start, but not the others.
+        reflected = where(2.0 * a * (a - x - h) < NEGLIGIBLE * t, a * eta * eta * t, 0.0)
+        if any_lane(h * (abs(x - mu * t) + sqrt(variance) + reflected) > 0.05 * variance):
             return small_time_over_starts(t, path, x, h, shift)
         nodes = 3
-    sums = _nothing()
+    sums = nothing()
     for j in range(nodes):
         terms = small_time(t, path, x + h * NODES[nodes, j], shift)
-        sums = _added(sums, terms, 0.5 * WEIGHTS[nodes, j], NODES[nodes, j])
+        sums = added(sums, terms, 0.5 * WEIGHTS[nodes, j], NODES[nodes, j])
     return sums
 
 
 @inline
-def _blend(late: Lanes, first: Averaged, second: Averaged) -> Averaged:
-    p, q = first[0], second[0]
-    return (
-        where(late, p[0], q[0]), where(late, p[1], q[1]), where(late, p[2], q[2]),
-        where(late, p[3], q[3]), where(late, p[4], q[4]),
-    ), where(late, first[1], second[1])  # fmt: skip
-
-
-@inline
-def _write(
+def write(
     out: np.ndarray, i: int, t: Lanes, path: Path, start: tuple[Lanes, ...], sums: Averaged
 ) -> None:
     """`start` is the response's sign, x / a, and sz."""
@@ -144,7 +139,9 @@ def prepare(theta: np.ndarray, options: np.ndarray, gradient: bool, work: np.nda
 
 
 @native(DENSITY)
-def density(work: np.ndarray, upper: bool, times: np.ndarray, count: int, out: np.ndarray) -> float:
+def density(
+    work: np.ndarray, upper: bool, times: np.ndarray, count: int, floor: float, out: np.ndarray
+) -> float:
     sign, w = (1.0, 1.0 - work[2]) if upper else (-1.0, work[2])
     a = splat(work[1])
     path, x, h = (splat(sign * work[0]), a, splat(work[3])), w * a, 0.5 * work[4] * a
@@ -152,7 +149,7 @@ def density(work: np.ndarray, upper: bool, times: np.ndarray, count: int, out: n
     while True:
         top = splat(0.0)
         for i in range(0, count, WIDTH):
-            t, sums = load(times, i), _nothing()
+            t, sums = load(times, i), nothing()
             late = t > 0.0
             if any_lane(t < LARGE_TIME_FROM * a * a):
                 late = t > SMALL_TIME_UNTIL * a * a
@@ -161,8 +158,9 @@ def density(work: np.ndarray, upper: bool, times: np.ndarray, count: int, out: n
                 if work[RULE_FOR] != sign:
                     _make_rule(work, sign * work[0], w)
                     work[RULE_FOR] = sign
-                sums = _blend(late, _late(work, t, path, x, h, shift), sums)
-            _write(out, i, t, path, (splat(sign), splat(w), splat(work[4])), sums)
+                terms, by_h = _late(work, t, path, x, h, shift)
+                sums = blend(late, terms, sums[0]), where(late, by_h, sums[1])
+            write(out, i, t, path, (splat(sign), splat(w), splat(work[4])), sums)
             top = maximum(top, sums[0][0])
         if shift != 0.0 or any_lane(top > 1e-200):
             return shift

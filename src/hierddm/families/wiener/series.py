@@ -13,7 +13,7 @@ import numpy as np
 from hierddm.numerics.compiling import inline
 from hierddm.numerics.elementary import exp
 from hierddm.numerics.lanes import Lanes, any_lane, maximum, minimum, splat, sqrt, where
-from hierddm.numerics.mills import mills
+from hierddm.numerics.mills import signed_tail
 
 # In t / a^2. Four images hold to 1e-8 below the first, and four sines above the second.
 SMALL_TIME_UNTIL, LARGE_TIME_FROM = 0.27, 0.2
@@ -90,9 +90,11 @@ def large_time(
 
 
 @inline
-def _signed_tail(y: Lanes, height: Lanes, inverse_sd: Lanes) -> Lanes:
-    tail = height * mills(abs(y) * inverse_sd)
-    return where(y < 0.0, -tail, tail)
+def blend(late: Lanes, p: Terms, q: Terms) -> Terms:
+    return (
+        where(late, p[0], q[0]), where(late, p[1], q[1]), where(late, p[2], q[2]),
+        where(late, p[3], q[3]), where(late, p[4], q[4]),
+    )  # fmt: skip
 
 
 @inline
@@ -121,7 +123,7 @@ def small_time_over_starts(
         e0 = exp(-0.5 * u0 * u0 * precision - (drop_low + shift))
         e1 = exp(-0.5 * u1 * u1 * precision - (drop_high + shift))
         y0, y1 = u0 + j * big_d, u1 + j * big_d
-        m0 = _signed_tail(y0, e0, inverse_sd) - _signed_tail(y1, e1, inverse_sd)
+        m0 = signed_tail(y0, e0, inverse_sd) - signed_tail(y1, e1, inverse_sd)
         inside = where(y0 < 0.0, y1, -1.0) >= 0.0
         if any_lane(inside):
             peak = j * (0.5 * j * eta * eta - mu) - shift
