@@ -20,8 +20,6 @@ from hierddm.model.file import read_model_file
 
 FAMILIES = ("wiener", "ou", "accumulator", "poisson")
 LEXICAL, PAPER = ("lexical_decision", "speed_acc"), ("lexical_decision_paper", "speed_acc")
-# Under the paper's design chains seldom cross between a person's two modes, so these are capped.
-PAPER_DRAWS = 200
 FITS = {
     **{family: (*LEXICAL, family, {}) for family in FAMILIES},
     **{f"paper-{family}": (*PAPER, family, {}) for family in FAMILIES},
@@ -39,12 +37,7 @@ def fit_one(name, args):
     path = ROOT / "models" / f"{model_file}.toml"
     trials = hd.read_trials(args.data / f"{data}.csv", **read_model_file(path).data)
     model = hd.Model.from_file(path).with_family(family, **changes)
-    fit = model.fit(
-        trials,
-        seed=args.seed,
-        cores=args.cores,
-        draws=PAPER_DRAWS * name.startswith("paper") or None,
-    )
+    fit = model.fit(trials, seed=args.seed, cores=args.cores)
     cpu_seconds = time.process_time()
     fit.save(args.work / f"{name}-{args.seed}.nc", overwrite=True)
     print(fit)

@@ -37,7 +37,8 @@ def typical(family):
     """The middle of each prior, with an easy and a hard task, and a decay that matters."""
     v = get_family(family).parameters[0].prior.median
     sds = {"v": {"Intercept": 0.25 * v, "task": 0.1 * v}}
-    decay = {"decay": 4.0} if family == "ou" else {}
+    # The paper's pair. With a at its prior's middle, this decay gives RTs of half a minute.
+    decay = {"decay": 4.0, "a": 1.13} if family == "ou" else {}
     return {"v": {"easy": 1.5 * v, "hard": 0.6 * v}, "sds": sds, **decay}
 
 

@@ -98,13 +98,15 @@ def test_kappa_is_the_mean_of_an_amount_added_to_both_criteria(criteria, kappa, 
 
 @pytest.mark.parametrize("z", [0.15, 0.48, 0.5, 0.7])
 @pytest.mark.parametrize(
-    ("v", "a", "kappa"), [(0.9, 7.8, 5.4), (-0.2, 7.8, 5.4), (0.4, 2, 2.7), (-3, 4, 1), (1, 9, 0.3)]
+    ("v", "a", "kappa"),
+    [(0.9, 7.8, 5.4), (-0.2, 7.8, 5.4), (0.4, 2, 2.7), (0.1, 15, 18), (-3, 4, 1), (1, 9, 0.3)],
 )
 def test_late_steps_are_an_average_over_fixed_criteria(v, a, z, kappa):
-    """The first three are as fitted to real data. Fixed criteria never take the Fourier route."""
+    """The first four are as fitted to real data. Fixed criteria never take the Fourier route."""
     root, weights = special.roots_legendre(100)
     root = 2.3 * (root + 1)
     added, weights = kappa * root**2, 2.3 * weights * 2 * root * np.exp(-(root**2))
+    added = np.minimum(added, 240)  # far out of reach
     total = a + 2 * added
     fixed = step_masses("exponential", 140, v=v, a=total, z=(a * z + added) / total, kappa=0, sv=0)
     found = step_masses("exponential", 140, v=v, a=a, z=z, kappa=kappa, sv=0)[0]

@@ -39,6 +39,11 @@ class Observed:
         cls, process: Process, trials: Trials, cell: np.ndarray, cells: int, longest: float
     ) -> "Observed":
         omitted, deadline = trials.omitted, trials.deadline
+        if endless := int(np.sum(omitted & np.isinf(deadline))):
+            raise InputError(
+                f"{endless:,} simulated decisions never ended, as when an OU process is trapped "
+                "near its start. Give the design a deadline, or use a smaller a or decay."
+            )
         rt, upper = trials.frame["rt"].to_numpy(float), trials.frame["upper"].to_numpy(bool)
         densities = Densities(cell[~omitted], upper[~omitted], rt[~omitted])
         parts = [Intervals(cell[omitted], 0.0, 0.0, beyond=deadline[omitted])]

@@ -30,6 +30,7 @@ LEVELS: dict[str, Callable[[BoundModel, Draws], Quantities]] = {
     "correlations": estimates.correlations,
     "item": estimates.item_effects,
 }
+MOST_TRIES = 100
 CONTAMINANT_MAX = 5.0
 """Seconds, for a design that has no RTs, deadline or range to go by."""
 
@@ -141,8 +142,14 @@ class Scenario:
         return model, model.variation.draw_coefficients(group, spread, rng), spread
 
     def simulate(self, rng: np.random.Generator) -> Simulation:
-        model, x, spread = self._draw(rng)
-        trials = model.design.trials.with_responses(*model.simulate(x, rng))
+        # The prior can trap an OU process for good. Leaving out a study for its data alone keeps a
+        # calibration valid.
+        for _ in range(MOST_TRIES if self.truth is None else 1):
+            model, x, spread = self._draw(rng)
+            rt, upper = model.simulate(x, rng)
+            if not (np.isnan(rt) & np.isinf(self.layout.deadline)).any():
+                break
+        trials = model.design.trials.with_responses(rt, upper)
         design, blank = replace(model.design, trials=trials), np.zeros((1, 1))
         values = Draws(x[None, None], spread[None, None], blank, blank, blank, blank)
         return Simulation(BoundModel(design, replace(model.variation, design=design)), values)

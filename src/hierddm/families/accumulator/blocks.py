@@ -58,8 +58,8 @@ MOST_EXCESS_SPAN = 16.0
 # A plan is a rule over the added amount, and the places of each counter's criteria at its points.
 LOWER_PLACES, UPPER_PLACES, PLAN_SIZE = (RULE_SIZE + k * MOST_POINTS * PLACE_SIZE for k in range(3))
 # `work`: theta, what follows from all of it but v, each kept block's steps, and then the arrays.
-POINTS, EXCESS_POINTS, LARGEST, TYPICAL_STEPS, LAST_STEP, OPENED, LATE, SOLVED = range(
-    PARAMETERS, PARAMETERS + 8
+POINTS, EXCESS_POINTS, TYPICAL_STEPS, LAST_STEP, OPENED, LATE, SOLVED = range(
+    PARAMETERS, PARAMETERS + 7
 )
 BLOCKS = 32
 (
@@ -101,9 +101,6 @@ def prepare_group(theta: np.ndarray, criteria: int, work: np.ndarray) -> None:
     points = fill_rule(rule, criteria, kappa, shape, smaller)
     if points > MOST_POINTS:
         return
-    work[LARGEST] = a * max(z, 1.0 - z) + kappa * rule[rules.XI + points - 1]
-    if work[LARGEST] >= MOST_EVIDENCE:
-        return
     typical, last = _steps_to_finish(a + 2.6 * kappa, 3.5), 0.0
     for point in range(points):
         added, log_weight = kappa * rule[rules.XI + point], math.log(rule[rules.WEIGHT + point])
@@ -142,18 +139,20 @@ def _within_reach(plan: np.ndarray, points: int, mu: Lanes, steps: int) -> tuple
 def _solve_counters(
     work: np.ndarray, block: np.ndarray, excess: bool, mu: Lanes, span: tuple[int, int, int],
     kinds: int,
-) -> None:  # fmt: skip
-    """The masses, or the correction for the excess, from the two counters.
+) -> bool:  # fmt: skip
+    """The masses, or the correction for the excess, from the two counters, if they are in range.
 
     `span` holds the steps already known, the steps wanted, and the most that this route covers.
     """
     known, steps, gradient = span[0], min(span[1], span[2]), kinds > 1
     if known >= steps:
-        return
+        return True
     plan = work[EXCESS_PLAN if excess else PLAN :]
     points, panels = _within_reach(
         plan, int(work[EXCESS_POINTS if excess else POINTS]), mu, span[2]
     )
+    if panels > MOST_EVIDENCE or largest(abs(mu)) * panels > MOST_TILT:
+        return False
     table, sums, lower, upper = work[TABLE:], work[SUMS:], work[LOWER:], work[UPPER:]
     tabulate(table, int(work[OPENED]), panels, steps)
     work[OPENED] = max(work[OPENED], panels)
@@ -170,24 +169,26 @@ def _solve_counters(
             sum_splits(sums, work[WEIGHTED:], upper, lower, plan[rules.XI :], plan[weights:],
                        points, known, steps, run[1] - run[0] > 1)  # fmt: skip
             write_masses(block, sums, run, known, steps, mu, shift, excess)
+    return True
 
 
 @routine
-def solve_block(work: np.ndarray, slot: int, mu: Lanes, steps: int, kinds: int) -> None:
-    """Make the block in `slot` hold the masses at `mu` for at least `steps` steps."""
+def solve_block(work: np.ndarray, slot: int, mu: Lanes, steps: int, kinds: int) -> bool:
+    """Make the block in `slot` hold the masses at `mu` for at least `steps` steps, if it can."""
     known = int(work[SOLVED + slot])
     if known > 0 and work[FIRST_MU + slot] != lane(mu, 0):
         known = 0
     if known >= steps:
-        return
+        return True
     block, early, passed = work[KEPT + slot * BLOCK_SIZE :], MOST_SAMPLES, MOST_SAMPLES
     if work[LATE]:
         early, passed = early_steps(work[SPECTRUM:], mu)
         # A correction for only a few steps costs more than it saves.
         if work[EXCESS_POINTS] == 0.0 or early > 0.6 * passed:
             early = passed
-    _solve_counters(work, block, False, mu, (known, steps, early), kinds)
-    if steps > early:
+    solved = _solve_counters(work, block, False, mu, (known, steps, early), kinds)
+    if solved and steps > early:
         write_late_masses(block, work[SPECTRUM:], max(known, early), steps, mu, kinds > 1)
-        _solve_counters(work, block, True, mu, (max(known, early), steps, passed), kinds)
-    work[SOLVED + slot], work[FIRST_MU + slot] = steps, lane(mu, 0)
+        solved = _solve_counters(work, block, True, mu, (max(known, early), steps, passed), kinds)
+    work[SOLVED + slot], work[FIRST_MU + slot] = steps * solved, lane(mu, 0)
+    return solved

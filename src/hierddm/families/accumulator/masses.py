@@ -12,9 +12,7 @@ from hierddm.families.accumulator.blocks import (
     BLOCKS,
     KAPPA,
     KEPT,
-    LARGEST,
     LAST_STEP,
-    MOST_TILT,
     PARAMETERS,
     POINTS,
     SHAPE,
@@ -161,7 +159,7 @@ def masses(
     furthest = abs(v) + REACH * sv
     if work[POINTS] == 0.0 or not (sv >= 0.0 and theta[STEP] > 0.0 and furthest <= MOST_MU):
         return -1
-    if furthest * (work[LARGEST] + 1.0) > MOST_TILT or min(horizon, work[LAST_STEP]) > MOST_SAMPLES:
+    if min(horizon, work[LAST_STEP]) > MOST_SAMPLES:
         return -1
     # An outlier is followed some way past the last step that matters, to keep its density positive.
     limit = work[LAST_STEP] if math.isinf(horizon) else 2.0 * work[LAST_STEP] + 20.0
@@ -177,6 +175,7 @@ def masses(
     for number in range(grid[0], grid[1] + 1):
         mu, weights = _hermite_block(v, sv) if narrow else _grid_block(v, sv, grid, number)
         slot = number % BLOCKS
-        solve_block(work, slot, mu, steps, kinds)
+        if not solve_block(work, slot, mu, steps, kinds):
+            return -1
         _add_block(out, work[KEPT + slot * BLOCK_SIZE :], theta, steps, kinds, weights)
     return steps
