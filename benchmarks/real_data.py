@@ -17,6 +17,7 @@ from records import ROOT, fill_table, read_results, write_result
 
 import hierddm as hd
 from hierddm.model.file import read_model_file
+from hierddm.model.settings import Settings
 
 FAMILIES = ("wiener", "ou", "accumulator", "poisson")
 LEXICAL, PAPER = ("lexical_decision", "speed_acc"), ("lexical_decision_paper", "speed_acc")
@@ -37,7 +38,7 @@ def fit_one(name, args):
     path = ROOT / "models" / f"{model_file}.toml"
     trials = hd.read_trials(args.data / f"{data}.csv", **read_model_file(path).data)
     model = hd.Model.from_file(path).with_family(family, **changes)
-    fit = model.fit(trials, seed=args.seed, cores=args.cores)
+    fit = model.fit(trials, seed=args.seed, cores=args.cores, max_draws=args.max_draws)
     cpu_seconds = time.process_time()
     fit.save(args.work / f"{name}-{args.seed}.nc", overwrite=True)
     print(fit)
@@ -78,6 +79,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=[*FITS, "compare", "docs"])
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--max-draws", type=int, default=Settings.max_draws)
     parser.add_argument("--cores", type=int)
     parser.add_argument("--work", type=Path, default=ROOT / "out" / "real_data")
     args = parser.parse_args()

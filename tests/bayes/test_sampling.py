@@ -102,6 +102,8 @@ def test_chains_in_separate_modes_are_reported(fit):
     x[0, :, 0] += 0.05
     x[0, :, fit.record.model.design.group_size + 1] += 3.0
     assert diagnose(fit.record.model, replace(draws, x=x)).worst == "subject 007 st"
+    x[0, x.shape[1] // 2 :, fit.record.model.design.group_size + 1] -= 3.0
+    assert diagnose(fit.record.model, replace(draws, x=x)).worst == "subject 007 st"
 
 
 def test_trials_that_a_fixed_t_rules_out_are_listed(study):

@@ -79,7 +79,8 @@ class Diagnostics:
         if self.separate_modes:
             return (
                 f"The chains found separate modes, most clearly in {self.worst}. Pool or fix that "
-                "parameter or narrow its prior, and look for fast guesses with `hierddm check`."
+                "parameter or narrow its prior, and look for fast guesses with `hierddm check`. "
+                "If chains cross between the modes now and then, fit.extend() will also do."
             )
         if self.divergences:
             return (

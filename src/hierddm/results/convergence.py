@@ -20,6 +20,9 @@ LEAST_DRAWS = 100
 
 
 def _furthest_apart(values: np.ndarray, names: list[str]) -> str | None:
+    """Long chains are cut in up to four, since they may cross between modes now and then."""
+    pieces = np.clip(values.shape[1] // LEAST_DRAWS, 1, 4)
+    values = np.concatenate(np.split(values[:, values.shape[1] % pieces :], pieces, axis=1))
     with np.errstate(invalid="ignore", divide="ignore"):
         gaps = np.ptp(values.mean(axis=1), axis=0) / np.median(values.std(axis=1), axis=0)
     gaps = np.nan_to_num(gaps)
