@@ -3,7 +3,6 @@
 Times are CPU seconds on one core, after compilation. Needs the `peers` dependency group.
 """
 
-import time
 from functools import partial
 
 import numpy as np
@@ -15,19 +14,14 @@ from hierddm import bundled
 from hierddm.model.file import read_model_file
 from hierddm.parallel import Serial
 from hierddm.pointfit.quantiles import fit_quantiles
+from parts.timing import FULL, once
 
-TRUTH = {"v": 1.5, "a": 1.2, "z": 0.5, "t": 0.35, "sv": 1.0, "sz": 0.3, "st": 0.15}
 PEER_START = {"v": 1.0, "a": 1.4, "z": 0.5, "t": 0.3, "sv": 0.9, "sz": 0.25, "st": 0.13}
 
 
 def timed(function, repeats=3):
     """The shortest time, and the result."""
-    times = []
-    for _ in range(repeats):
-        began = time.process_time()
-        result = function()
-        times.append(time.process_time() - began)
-    return min(times), result
+    return min((once(function) for _ in range(repeats)), key=lambda pair: pair[0])
 
 
 def group_quantiles() -> dict:
@@ -48,7 +42,7 @@ def group_quantiles() -> dict:
 def maximum_likelihood(trials: int) -> dict:
     from hddm_wfpt import wfpt
 
-    frame = hd.Wiener(**TRUTH).sample(trials, seed=1)
+    frame = hd.Wiener(**FULL).sample(trials, seed=1)
     data = hd.read_trials(frame.rename(columns={"upper": "response"}))
     ours_s, ours = timed(partial(hd.Model(contaminants=0).fit_ml, data, executor=Serial()))
     signed = np.where(frame["upper"], frame["rt"], -frame["rt"])
@@ -74,13 +68,5 @@ def maximum_likelihood(trials: int) -> dict:
     }
 
 
-def run() -> list[dict]:
+def point_fits(data):
     return [group_quantiles(), *map(maximum_likelihood, (500, 2000, 10_000))]
-
-
-if __name__ == "__main__":
-    for row in run():
-        print(
-            f"{row['task']}: {row['ours_s']:.3f} s; {row['peer']}: {row['peer_s']:.2f} s "
-            f"({row['peer_s'] / row['ours_s']:.0f} times as long). {row['note']}."
-        )
