@@ -151,6 +151,24 @@ def test_tails_that_contaminants_hide_leave_the_mixture_right(st):
     np.testing.assert_allclose(mixed, np.log(0.99 * decision + 0.01 / 8), atol=1e-6, rtol=0)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_many_counts_under_contaminants_match_the_whole_series(seed):
+    """With a floor under the density, the sums skip most of their terms."""
+    rng = np.random.default_rng(seed)
+    values = random_values(rng) | {"rate": rng.uniform(80, 180), "a": rng.uniform(8, 70)}
+    values |= {"kappa": rng.uniform(2, 20), "t": 0.1, "st": 0.1 * (seed % 2)}
+    points = at(np.linspace(0.16, 3.0, 120), values["v"] > 0)
+    alone = Rows.build(GEOMETRIC, 120, points._replace(cell=np.arange(120)))
+    decision = alone.evaluate(row(GEOMETRIC, **values).repeat(120, axis=0), True)
+    mixed = Rows.build(GEOMETRIC, 1, points, longest=4.0).evaluate(
+        row(GEOMETRIC, **values, contaminants=0.01), True
+    )
+    decided = 0.99 * np.exp(decision.total)
+    np.testing.assert_allclose(mixed.logp[:120], np.log(decided + 0.01 / 8), atol=1e-6, rtol=0)
+    expected = (decided / (decided + 0.01 / 8)) @ decision.gradient[:, 4:]
+    np.testing.assert_allclose(mixed.gradient[0, 4:], expected, 1e-5, 1e-5)
+
+
 def test_refuses_beyond_its_range():
     with pytest.raises(InputError, match="not accurate"):
         log_density(GEOMETRIC, row(GEOMETRIC, concentration=1e9), at([0.3]))

@@ -7,8 +7,11 @@ import pandas as pd
 import pytest
 
 import hierddm as hd
+from hierddm.likelihood.process import Process
+from hierddm.likelihood.rows import Densities, Rows
 
 REFERENCE = Path(__file__).parents[1] / "reference"
+WIENER = Process("wiener")
 NAMES = ["v", "a", "z", "t", "sv", "sz", "st"]
 FULL = dict(zip(NAMES, [1.5, 1.2, 0.45, 0.35, 1.0, 0.3, 0.15], strict=True))
 
@@ -109,3 +112,62 @@ def test_a_density_needs_no_pymc():
     program = "import sys, hierddm; hierddm.Wiener(v=1, a=1).logpdf(.5, True); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert {"pymc", "pytensor", "pandas", "matplotlib"}.isdisjoint(loaded)
+
+
+def integrated_over_the_window(theta, rt, upper):
+    """The mean density and its slopes, by brute force over a cell that has no window."""
+    t, st = theta[:2]
+    nodes, weights = np.polynomial.legendre.leggauss(300)
+    low, high = np.log([max(rt - t - st / 2, 1e-7), rt - t + st / 2])
+    times = np.exp(low + (high - low) * (nodes + 1) / 2)
+    weights = weights * times * (high - low) / (2 * st)
+    rows = Rows.build(WIENER, 1, Densities(np.zeros(300, int), np.full(300, upper), times))
+    instant = np.concatenate([np.zeros(4), theta[4:]])
+
+    def mean(p):
+        p = np.concatenate([p[:7], np.abs(p[7:])])  # the density is even in sv and sz
+        return weights @ np.exp(rows.evaluate(p[None]).logp[rows.density_rows])
+
+    steps = 1e-5 * np.eye(9)[4:]
+    return mean(instant), [(mean(instant + h) - mean(instant - h)) / 2e-5 for h in steps]
+
+
+def test_trials_with_their_own_parameters_match_brute_force():
+    rng, size = np.random.default_rng(0), 200
+    z = rng.uniform(0.1, 0.9, size)
+    values = {
+        "v": rng.normal(0, 2.5, size), "a": np.exp(rng.uniform(-0.7, 1.4, size)), "z": z,
+        "t": 0.4, "st": rng.uniform(0.02, 0.5, size),
+        "sv": rng.uniform(0, 3, size) * (rng.random(size) < 0.7),
+        "sz": rng.uniform(0, 0.9, size) ** 2 * 2 * np.minimum(z, 1 - z) * (rng.random(size) < 0.8),
+    }  # fmt: skip
+    draws, theta = hd.Wiener(**values).sample(seed=1), WIENER.theta(values)
+    rt, upper = draws.rt.to_numpy(), draws.upper.to_numpy()
+    found = Rows.build(WIENER, size, Densities(np.arange(size), upper, rt)).evaluate(theta, True)
+    for cell in range(size):
+        density, slopes = integrated_over_the_window(theta[cell], rt[cell], upper[cell])
+        assert found.total[cell] == pytest.approx(np.log(density), abs=1e-6)
+        np.testing.assert_allclose(found.gradient[cell, 4:], np.divide(slopes, density), 2e-5, 2e-5)
+
+
+def test_a_wide_drift_distribution_keeps_the_start_range_accurate():
+    """It flattens the first image in the start, and leaves the others steep."""
+    values = {"v": 2.65, "a": 3.53, "sv": 2.85}
+    nodes, weights = np.polynomial.legendre.leggauss(20)
+    expected = weights @ hd.Wiener(**values, z=0.12 + 0.065 * nodes).pdf(2.46, True) / 2
+    found = hd.Wiener(**values, z=0.12, sz=0.13).pdf(np.linspace(2.4, 2.46, 40), True)[-1]
+    assert found == pytest.approx(expected, rel=1e-7)
+
+
+def test_a_cell_that_is_not_finite_leaves_its_neighbours_alone():
+    theta = WIENER.theta(FULL | {"v": np.linspace(-2, 2, 9)})
+    rows = Rows.build(WIENER, 9, Densities(np.arange(9), np.ones(9, bool), np.full(9, 0.6)))
+    expected = rows.evaluate(theta, True)
+    for column in range(9):
+        for value in (np.nan, np.inf):
+            broken = theta.copy()
+            broken[4, column] = value
+            found = rows.evaluate(broken, True)
+            assert np.isnan(found.total[4])
+            assert not found.gradient[4].any()
+            np.testing.assert_allclose(np.delete(found.total - expected.total, 4), 0, atol=1e-7)

@@ -149,3 +149,12 @@ def test_values_that_the_model_cannot_have_are_refused():
         hd.simulate(model, design, {"v": {"x": {0: 1, 1: {0: 1, 1: 2}}}})
     with pytest.raises(hd.InputError, match="No population"):
         hd.simulate(model, design, {"correlations": {"v": {"a": 1.2}}})
+
+
+def test_a_trapped_process_is_redrawn_from_the_prior_and_refused_when_stated():
+    design, wide = {"subjects": 2, "trials": 5}, {"a": {"median": 3.0}, "decay": {"median": 4.0}}
+    model = hd.Model("ou", priors=wide)
+    assert not any(hd.simulate(model, design, seed=seed).trials.omitted.any() for seed in range(8))
+    trapped = hd.simulate(model, design, {"v": 0.0, "a": 4.0, "decay": 9.0}, seed=1).trials
+    with pytest.raises(hd.InputError, match=r"never ended.*deadline"):
+        model.fit(trapped)
