@@ -109,3 +109,12 @@ def test_chains_in_separate_modes_are_reported(fit):
 def test_trials_that_a_fixed_t_rules_out_are_listed(study):
     with pytest.raises(hd.InputError, match=r"no probability to \d+ trials \(rows \d"):
         hd.Model(t=0.5, st=0, contaminants=0).fit(study, progress=False)
+
+
+def test_an_rt_beyond_the_guesses_and_the_starting_values_tail_still_fits(study):
+    frame = study.frame.copy()
+    frame.loc[5, "rt"] = 9.0
+    model = hd.Model("accumulator", contaminant_max=3)
+    result = model.fit(replace(study, frame=frame), draws=25, tune=10, chains=1, progress=False)
+    assert result.trial_table().loc[5, "p_contaminant"] == 0
+    assert np.isfinite(result.loo().elpd)

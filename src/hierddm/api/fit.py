@@ -183,7 +183,7 @@ class Fit(Pictures):
     ) -> "Fit":
         """A fit with these draws and `draws` more in each chain (by default, as many again).
 
-        Each chain carries on from its last draw, after a short warm-up.
+        Each chain starts near its last draw, and repeats a short warm-up.
         """
         from hierddm.api.fitting import run_fit
 

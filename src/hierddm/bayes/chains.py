@@ -13,6 +13,8 @@ class ChainPlan(NamedTuple):
     target_accept: float
     depth: int
     """A NUTS trajectory has at most 2^depth steps."""
+    trajectories: int
+    """How many NUTS trajectories make one draw, or one iteration of warm-up."""
 
 
 class UnitDraws(NamedTuple):

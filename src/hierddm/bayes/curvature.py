@@ -9,9 +9,8 @@ import numpy as np
 from hierddm.model.bound import BoundModel
 from hierddm.model.mapping import Sparse
 
-STEP, LATTICE_STEP = 1e-4, 0.03
-"""For finite differences, on the link scale. A lattice's density starts from a corner, where a
-trial's score is huge over a range far narrower than the posterior."""
+STEP = 1e-4
+"""For finite differences, on the link scale."""
 
 
 class Slopes(NamedTuple):
@@ -82,11 +81,10 @@ class Curvature:
         """
         design, observed = self.model.design, self.model.observed
         (order, starts), names = self._trial_order, list(design.predictors)
-        step = LATTICE_STEP if design.spec.process.is_lattice else STEP
         scores = np.empty((len(names), len(order)))
         for number, name in enumerate(names):
-            below = observed.rows.evaluate(design.cell_mapping.shifted(name, -step).theta(x))
-            scores[number] = (at.pointwise - observed.pointwise(below))[order] / step
+            below = observed.rows.evaluate(design.cell_mapping.shifted(name, -STEP).theta(x))
+            scores[number] = (at.pointwise - observed.pointwise(below))[order] / STEP
         scores[~np.isfinite(scores)] = 0.0
         information = np.empty((len(starts), len(names), len(names)))
         for p, q in zip(*np.tril_indices(len(names)), strict=True):

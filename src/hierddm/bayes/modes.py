@@ -16,7 +16,7 @@ from hierddm.data.messages import plural
 from hierddm.errors import InputError
 from hierddm.model.bound import BoundModel
 
-STARTS, MOST_STEPS, SMOOTHING_ROUNDS = 3, 80, 12
+STARTS, MOST_STEPS, SMOOTHING_ROUNDS, WIDENINGS = 3, 80, 12, 7
 SAME_MODE = 4.0
 """In posterior SDs of the group's coordinates."""
 RIVAL = 8.0
@@ -50,6 +50,12 @@ def _start(model: BoundModel, rng: np.random.Generator | None) -> np.ndarray:
                 x[levels["t"]] = log_t.mean()
                 effects = x[design.group_size : design.items_start]
                 effects[span.at.start :: design.effects_each] = log_t - log_t.mean()
+    # A solver's far tail can be zero, and then a slow RT that is no guess needs more caution.
+    cautious = x.copy()
+    for _ in range(WIDENINGS if "a" in levels else 0):
+        if np.isfinite(model.evaluate(cautious).total.sum()):
+            return cautious
+        cautious[levels["a"]] += np.log(2)
     return x
 
 

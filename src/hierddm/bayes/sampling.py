@@ -20,6 +20,8 @@ from hierddm.progress import Report
 
 FIRST_DRAWS = 1000
 """Over all chains, before convergence is first checked."""
+LONG_CHAIN = 1000
+"""From here on a chain grows by smaller shares between checks."""
 TUNE = {"nuts": 120, "slice": 60}
 SLOW = 0.04
 """Effective draws for each draw, below which the first attempt's trajectories were too short."""
@@ -58,6 +60,12 @@ class Sampler:
     report: Report
     checkpoint: Checkpoint | None = None
 
+    @property
+    def _rippled(self) -> bool:
+        """A lattice's likelihood has ripples. Chains cross them with fresh momentum rather than
+        with long trajectories, so each draw is two trajectories of half the length."""
+        return self.model.design.spec.process.is_lattice
+
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed or 0, *purpose])
 
@@ -89,7 +97,8 @@ class Sampler:
             tune=settings.tune or TUNE[settings.sampler] * (1 + attempt),
             most_draws=max((settings.draws or settings.max_draws) - kept, 1),
             target_accept=self.target_accept(attempt),
-            depth=_depth(frame) + 2 * attempt,
+            depth=_depth(frame) + 2 * attempt - self._rippled,
+            trajectories=1 + self._rippled,
         )
         return Track(plan, saved)
 
@@ -99,9 +108,8 @@ class Sampler:
     def _too_slow(self, diagnostics: Diagnostics, attempt: int) -> bool:
         """Whether longer trajectories are worth a new start. They do not join separate modes."""
         total = diagnostics.chains * diagnostics.draws
-        may_help = (
-            attempt == 0 and self.settings.sampler == "nuts" and not diagnostics.separate_modes
-        )
+        hopping = diagnostics.separate_modes or self._rippled
+        may_help = attempt == 0 and self.settings.sampler == "nuts" and not hopping
         return may_help and total >= 2 * FIRST_DRAWS and diagnostics.min_ess_bulk < SLOW * total
 
     def _converge(
@@ -124,7 +132,8 @@ class Sampler:
             if diagnostics.converged or size == cap or again:
                 return draws, diagnostics, again
             shortfall = np.nan_to_num(1.2 * LEAST_ESS / diagnostics.min_ess_bulk, nan=2.0)
-            size = 50 * int(np.ceil(size * np.clip(shortfall, 1.4, 2.0) / 50))
+            growth = np.clip(shortfall, *((1.4, 2.0) if size < LONG_CHAIN else (1.15, 1.4)))
+            size = 50 * int(np.ceil(size * growth / 50))
 
     def run(self, earlier: Draws | None = None) -> tuple[Draws, Diagnostics, float]:
         """Draws that follow any `earlier` or saved ones, and the acceptance rate aimed at."""

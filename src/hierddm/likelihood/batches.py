@@ -60,6 +60,8 @@ class Table(NamedTuple):
     cdf: np.ndarray
     error: np.ndarray
     weight: np.ndarray
+    slots: np.ndarray
+    """For a lattice, in place of panels."""
 
 
 class Run(NamedTuple):
@@ -77,10 +79,11 @@ def _before(i: int, stop: int) -> Lanes:
 
 
 @inline
-def weighted_logp(run: Run) -> float:
+def dot(x: np.ndarray, y: np.ndarray, stop: int) -> float:
+    """Of the first `stop` entries. The arrays run past them."""
     sums = splat(0.0)
-    for i in range(0, run.stop, WIDTH):
-        sums += where(_before(i, run.stop), load(run.repeats, i) * load(run.logp, i), 0.0)
+    for i in range(0, stop, WIDTH):
+        sums += where(_before(i, stop), load(x, i) * load(y, i), 0.0)
     return total(sums)
 
 

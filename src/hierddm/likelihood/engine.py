@@ -17,11 +17,17 @@ from hierddm.likelihood.batches import (
     PANEL_COLUMNS,
     Run,
     Table,
+    dot,
     instant_rows,
-    weighted_logp,
     windowed_rows,
 )
-from hierddm.likelihood.lattice import Clock, add_lattice_row, lattice_rows, shared_horizon
+from hierddm.likelihood.lattice import (
+    SLOT_ROWS,
+    Clock,
+    add_lattice_row,
+    lattice_rows,
+    shared_horizon,
+)
 from hierddm.likelihood.layout import (
     BEYOND,
     CONTAMINANTS,
@@ -140,6 +146,7 @@ def _allocate(
         np.empty((MOST_PANELS, 2 + own, BATCH)), np.empty((MOST_PANELS + 1, PANEL_COLUMNS)),
         np.empty((BATCH + 1) * WIDTH), np.empty((2, MOST_PANELS + 1), np.int64),
         np.empty((2, rows)), np.empty((2, rows)), np.empty(rows),
+        np.empty((SLOT_ROWS, lattice * MOST_STEPS + 3 * WIDTH)),
     )  # fmt: skip
     return scratch, table
 
@@ -193,13 +200,13 @@ def _run_total(
         windowed_rows(scratch, table, cell, upper, run, gradient)
     elif batched and run.stop > 1 and clock[2] < 0 and cell.st < NO_WINDOW:
         instant_rows(scratch, cell, upper, run, gradient)
-    total = weighted_logp(run)
+    total = dot(run.repeats, run.logp, run.stop)
     if math.isnan(total):
         for i in range(run.stop):
             if math.isnan(run.logp[i]):
                 rt, repeats = run.rt[i], run.repeats[i]
                 run.logp[i] = _density_row(scratch, cell, clock, upper, rt, gradient, repeats)
-        total = weighted_logp(run)
+        total = dot(run.repeats, run.logp, run.stop)
     return total
 
 

@@ -9,10 +9,12 @@ import math
 
 import numpy as np
 
-from hierddm.likelihood.batches import Run, Table, mix_window
+from hierddm.likelihood.batches import Run, Table, dot, mix_window
 from hierddm.likelihood.layout import BEYOND, HIGH, OWN, ST, Asked, Mixture, Scratch, T
 from hierddm.numerics.compiling import inline, routine
-from hierddm.numerics.lanes import WIDTH, load, store
+
+# The rows of `Table.slots`.
+MASS, LATER, WEIGHT, BY_MASS, SLOT_ROWS = range(5)
 
 type Clock = tuple[float, bool, int, int]
 """Seconds per step, whether the clock is random, the column of `step`, and the steps solved."""
@@ -104,51 +106,43 @@ def _position(cell: Mixture, clock: Clock, edge: int) -> tuple[float, float]:
 
 
 @inline
-def _survive(
-    masses: np.ndarray, clock: Clock, position: tuple[float, float], run: Run, out: np.ndarray
-) -> None:
-    """The mass after each RT's edge, summed from the end so that the right tail stays accurate."""
-    _, random, _, n = clock
-    later = mass = 0.0
-    for i in range(run.stop - 1, -1, -1):
-        at = max(run.rt[np.uint64(i)] * position[0] + position[1], 0.0)
-        while n > at:
-            n -= 1
-            mass = masses[np.uint64(n)]
-            later += mass
-        out[np.uint64(i)] = later - mass * (at - n) * random
+def _locate(rt: float, position: tuple[float, float], steps: int) -> tuple[np.uint64, float]:
+    """The slot that an edge falls in, and how far into it. Step n has slot n; slot 0 is all that
+    comes before them, and the last slot all that comes after."""
+    at = min(max(rt * position[0] + position[1] + 1.0, 0.0), steps + 1.0)
+    slot = int(at)
+    return np.uint64(slot), at - slot
+
+
+@inline
+def _look_up(table: Table, cell: Mixture, clock: Clock, edge: int, run: Run) -> None:
+    """Minus the survival function, which differs from the CDF by a constant that cancels."""
+    position, slots = _position(cell, clock, edge), table.slots
+    for i in range(np.uint64(run.stop)):
+        slot, part = _locate(run.rt[i], position, clock[3])
+        mass = slots[MASS, slot]
+        later = slots[LATER, slot] + mass * (1.0 - part * clock[1])
+        table.cdf[edge, i], table.error[edge, i] = -later, 5e-16 * abs(later)
 
 
 @inline
 def _pull_back(
-    scratch: Scratch, base: int, cell: Mixture, clock: Clock, edge: int, run: Run,
-    weights: np.ndarray, gradient: np.ndarray,
-) -> None:  # fmt: skip
-    """Add one edge's part of the gradient. `weights` are the slopes in the survival function."""
+    table: Table, cell: Mixture, clock: Clock, edge: int, run: Run, gradient: np.ndarray
+) -> None:
+    """Add one edge's weights to the slots, and its part of the slopes in time."""
     _, random, step_column, steps = clock
-    (stretch, offset), sign = _position(cell, clock, edge), 2.0 * edge - 1.0
-    i, earlier, by_position, by_stretch = 0, 0.0, 0.0, 0.0
-    for n in range(-1, steps):
-        weight = moment = 0.0
-        while i < run.stop:
-            at = run.rt[np.uint64(i)] * stretch + offset
-            if at >= n + 1:
-                break
-            weight += weights[np.uint64(i)]
-            moment += weights[np.uint64(i)] * (at - n)
-            i += 1
-        earlier += weight
-        if n < 0:
-            continue
-        by_position -= weight * scratch.out[base, n]
-        by_stretch -= (moment + (n + 0.5) * weight) * scratch.out[base, n]
-        by_mass = sign * (earlier - moment * random)
-        for j in range(scratch.own):
-            gradient[np.uint64(OWN + j)] += by_mass * scratch.out[np.uint64(base + 1 + j), n]
+    position, sign, slots = _position(cell, clock, edge), 2.0 * edge - 1.0, table.slots
+    by_position = by_stretch = 0.0
+    for i in range(np.uint64(run.stop)):
+        (slot, part), weight = _locate(run.rt[i], position, steps), sign * table.weight[i]
+        slots[WEIGHT, slot] += weight
+        slots[BY_MASS, slot] -= weight * part * random
+        by_position -= weight * slots[MASS, slot]
+        by_stretch -= weight * slots[MASS, slot] * (part + slot - 0.5)
     if random:
-        gradient[T] -= sign * stretch * by_position
-        gradient[ST] += sign * stretch * by_position * (0.5 - edge)
-        gradient[step_column] -= sign * stretch * by_stretch
+        gradient[T] -= position[0] * by_position
+        gradient[ST] += position[0] * by_position * (0.5 - edge)
+        gradient[step_column] -= position[0] * by_stretch
 
 
 @routine
@@ -157,16 +151,23 @@ def lattice_rows(
     gradient: np.ndarray,
 ) -> None:  # fmt: skip
     """Many RTs at once, where the window is not narrow. One whose look-ups cancel stays NaN."""
-    base = (len(scratch.row) - OWN) * upper
+    base, steps, slots = (len(scratch.row) - OWN) * upper, clock[3], table.slots
+    later = 0.0  # summed from the end, so that the right tail stays accurate
+    for slot in range(steps + 1, -1, -1):
+        mass = scratch.out[base, np.uint64(slot - 1)] if 0 < slot <= steps else 0.0
+        slots[MASS, np.uint64(slot)], slots[LATER, np.uint64(slot)] = mass, later
+        slots[WEIGHT, np.uint64(slot)] = slots[BY_MASS, np.uint64(slot)] = 0.0
+        later += mass
     for edge in range(2):
-        _survive(scratch.out[base], clock, _position(cell, clock, edge), run, table.cdf[edge])
-        # Minus the survival function differs from the CDF by a constant, which cancels.
-        for i in range(0, run.stop, WIDTH):
-            later = load(table.cdf, (edge, i))
-            store(table.cdf, (edge, i), -later)
-            store(table.error, (edge, i), 5e-16 * abs(later))
+        _look_up(table, cell, clock, edge, run)
     mix_window(table, cell, run, gradient)
     if scratch.own == 0:
         return
     for edge in range(2):
-        _pull_back(scratch, base, cell, clock, edge, run, table.weight, gradient)
+        _pull_back(table, cell, clock, edge, run, gradient)
+    earlier = 0.0
+    for slot in range(np.uint64(steps + 1)):
+        earlier += slots[WEIGHT, slot]
+        slots[BY_MASS, slot] += earlier
+    for j in range(scratch.own):
+        gradient[OWN + j] += dot(slots[BY_MASS, 1:], scratch.out[base + 1 + j], steps)
