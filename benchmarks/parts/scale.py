@@ -4,7 +4,6 @@ import json
 import resource
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,9 +29,8 @@ def _study(data, name):
 
 def _measure(data, name):
     model, trials = _study(data, name)
-    cpu = time.process_time()
-    wall, fit = once(lambda: model.fit(trials, seed=1), time.monotonic)
-    cpu, checks = time.process_time() - cpu, fit.diagnostics
+    cpu, fit = once(lambda: model.fit(trials, seed=1))
+    checks = fit.diagnostics
     short = replace(fit.record, draws=fit.record.draws[:, :SCORED_DRAWS])
     fit, scored = None, hd.Fit(short)
     loo = once(scored.loo)[0]
@@ -42,7 +40,7 @@ def _measure(data, name):
     return {
         "people": f"{trials.frame.subject.nunique():,}", "trials": f"{len(trials):,}",
         "peak memory": f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB",
-        "gradient": gradient_seconds(model, trials, 20), "fit, CPU": cpu, "fit, wall": wall,
+        "gradient": gradient_seconds(model, trials, 20), "fit": cpu,
         "converged": checks.converged, "R-hat": f"{checks.max_r_hat:.3f}",
         "ESS": f"{checks.min_ess_bulk:,.0f}", "draws": f"{checks.chains * checks.draws:,}",
         "LOO": loo, "rest of the report": report,

@@ -8,15 +8,18 @@ from records import ROOT
 
 from parts.timing import LEXICAL, in_new_process, once, seconds
 
-# This stops as soon as the first chain has started.
-UNTIL_SAMPLING = """
-import os, sys, hierddm as hd
-from hierddm.bayes.driver import Driver
+FIT = """
+import sys, hierddm as hd
 from hierddm.model.file import read_model_file
-Driver.advance = lambda self, *_: (self.start_chain(self.tracks[0].plan), os._exit(0))
 trials = hd.read_trials(sys.argv[2], **read_model_file(sys.argv[1]).data)
-hd.Model.from_file(sys.argv[1]).fit(trials, progress=False)
+assert hd.Model.from_file(sys.argv[1]).fit(trials, seed=1, progress=False).diagnostics.converged
 """
+STOP_AT_THE_FIRST_CHAIN = """
+import os
+from hierddm.bayes.driver import Driver
+Driver.advance = lambda self, *_: (self.start_chain(self.tracks[0].plan), os._exit(0))
+"""
+UNTIL_SAMPLING = STOP_AT_THE_FIRST_CHAIN + FIT
 ONE_DENSITY = "import hierddm as hd; hd.Wiener(v=1, a=1).logpdf(0.5, True)"
 
 
@@ -26,8 +29,8 @@ def start_up(data):
         "`import hierddm`": ("-c", "import hierddm"),
         "`hierddm --help`": ("-m", "hierddm", "--help"),
         "A first `Wiener(...).logpdf`": ("-c", ONE_DENSITY),
-        "A fit of `speed_acc.csv`, until it starts sampling": ("-c", UNTIL_SAMPLING, *lexical),
         "`hierddm check`, `speed_acc.csv`": ("-m", "hierddm", "check", *lexical),
+        "A fit of `speed_acc.csv`, until it starts sampling": ("-c", UNTIL_SAMPLING, *lexical),
     }
     return [
         {"task": task, "wall time": seconds(partial(in_new_process, *words), 3, time.monotonic)}
@@ -48,7 +51,8 @@ def commands(data):
             "recover", demo, "--replicates", 4, *seed,
         ),
     }  # fmt: skip
-    rows = []
+    from_python = once(partial(in_new_process, "-c", FIT, *lexical), time.monotonic)[0]
+    rows = [{"task": "That fit, until it has converged", "wall time": from_python}]
     for task, words in tasks.items():
         with tempfile.TemporaryDirectory() as folder:
             run = partial(in_new_process, "-m", "hierddm", *words, "--out", folder)
