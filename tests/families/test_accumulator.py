@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from families.simulated_check import assert_the_simulator_follows_the_cdf
 from scipy import optimize, special, stats
 
 from hierddm.errors import InputError
@@ -159,15 +160,10 @@ def test_many_rts_in_a_cell_get_what_they_would_alone(clock, contaminants):
 @pytest.mark.parametrize("criteria", CRITERIA)
 @pytest.mark.parametrize(("clock", "st"), [("random", 0.12), ("random", 0.0), ("fixed", 0.04)])
 def test_is_a_distribution_that_the_simulator_follows(criteria, clock, st):
-    process, draws = Process("accumulator", {"criteria": criteria, "clock": clock}), 200_000
+    process = Process("accumulator", {"criteria": criteria, "clock": clock})
     theta = row(process, st=st)
     assert probability(process, theta, Intervals(np.zeros(1, int))) == pytest.approx(1, abs=1e-6)
-    rt, upper = process.simulate(theta, np.zeros(draws, int), np.random.default_rng(1))
-    times = np.quantile(rt, [0.05, 0.3, 0.6, 0.9, 0.99])
-    for side in (False, True):
-        expected = cumulative(process, theta, at(times, side))
-        found = ((rt[:, None] <= times) & (upper == side)[:, None]).mean(axis=0)
-        assert (abs(found - expected) < 4 * np.sqrt(expected * (1 - expected) / draws)).all()
+    assert_the_simulator_follows_the_cdf(process, theta)
 
 
 def test_refuses_beyond_its_range():

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from families.simulated_check import assert_the_simulator_follows_the_cdf
 from scipy import integrate, special, stats
 
 from hierddm.errors import InputError
@@ -133,14 +134,9 @@ def test_rectangular_gradient_is_continuous_and_steady_across_whole_ranges():
     "changes", [{}, {"a": 1.6, "kappa": 0.3, "concentration": 0.5}, {"kappa": 0}]
 )
 def test_is_a_distribution_that_the_simulator_follows(process, changes):
-    theta, draws = row(process, **changes), 200_000
+    theta = row(process, **changes)
     assert probability(process, theta, Intervals(np.zeros(1, int))) == pytest.approx(1, abs=1e-7)
-    rt, upper = process.simulate(theta, np.zeros(draws, int), np.random.default_rng(1))
-    times = np.quantile(rt, [0.05, 0.3, 0.6, 0.9, 0.99])
-    for side in (False, True):
-        expected = cumulative(process, theta, at(times, side))
-        found = ((rt[:, None] <= times) & (upper == side)[:, None]).mean(axis=0)
-        assert (abs(found - expected) < 4 * np.sqrt(expected * (1 - expected) / draws)).all()
+    assert_the_simulator_follows_the_cdf(process, theta)
 
 
 @pytest.mark.parametrize("st", [0.0, 0.1])

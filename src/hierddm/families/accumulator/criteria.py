@@ -13,8 +13,8 @@ EXPONENTIAL, RECTANGULAR, NORMAL, WEIBULL = range(4)
 MOST_POINTS = 128
 # A rule is three runs of MOST_POINTS: xi, its weight, and the weight's derivative by the shape.
 XI, WEIGHT, BY_SHAPE, RULE_SIZE = range(0, 4 * MOST_POINTS, MOST_POINTS)
-# The tails left out have probability exp(-TAIL).
-TAIL = 18.0
+# The tails left out have probability exp(-TAIL). A Weibull's counts in the slope by the shape.
+TAIL, WEIBULL_TAIL = 18.0, 20.0
 
 type Law = tuple[int, float, float, float]
 """The distribution, its shape, the mean of its standard form, and that mean's log slope."""
@@ -92,7 +92,7 @@ def _cover(
 def _cover_weibull(rule: np.ndarray, law: Law, kappa: float, base: float) -> int:
     """The density is singular at zero: a power map takes the start, and growing spans the rest."""
     _, shape, mean, _ = law
-    last, power = TAIL ** (1.0 / shape) / mean, max(4.0 / shape, 1.0)
+    last, power = WEIBULL_TAIL ** (1.0 / shape) / mean, max(4.0 / shape, 1.0)
     edge, count, order = min(0.7 ** (1.0 / shape) / mean, 0.7 / kappa), 0, 12
     for j in range(order):
         share = 0.5 + 0.5 * NODES[order, j]

@@ -55,7 +55,7 @@ from hierddm.numerics.lanes import (
 
 MOST_MU = 30.0
 # In SDs of mu: how far the grid reaches.
-REACH = 5.4
+REACH = 5.6
 # Where sv * sqrt(steps) is under NARROW, one block of Gauss-Hermite nodes is enough.
 NARROW, LEAST_WIDTH = 0.1, 1e-4
 HERMITE_NODES, HERMITE_WEIGHTS = np.polynomial.hermite_e.hermegauss(WIDTH)

@@ -35,7 +35,7 @@ from hierddm.numerics.weber import Complex, item, load_complex, lowest_level, pr
 # The midpoint rule along the contour aims at a relative error of exp(-DIGITS).
 DIGITS = 16.0
 # Aliasing harms the slopes more than the density, since their transforms have double poles.
-SLOPE_DIGITS = 2.5
+SLOPE_DIGITS = 4.0
 
 
 @inline

@@ -76,7 +76,7 @@ def _error(work: np.ndarray, x: float, drift: float, t: float) -> float:
     terms = bend * (bend * (3e-4 + 1e-3 * bend) + 0.02 * age * age) + 0.006 * age**4
     farthest = min(max(drift * t, x - h) + 2.0 * root, x + h)
     # The slope by the decay must hold even where there is no decay.
-    mirrored = max(beta, 0.2) * (drift + beta * x) * t * t / a
+    mirrored = max(beta, 2.0) * (drift + beta * x) * t * t / a
     mirrored *= math.exp(-2.0 * a * (a - farthest) / t)
     return terms / (1.0 + (x - h) ** 2 / (4.0 * t)) + mirrored
 
