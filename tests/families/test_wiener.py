@@ -171,3 +171,19 @@ def test_a_cell_that_is_not_finite_leaves_its_neighbours_alone():
             assert np.isnan(found.total[4])
             assert not found.gradient[4].any()
             np.testing.assert_allclose(np.delete(found.total - expected.total, 4), 0, atol=1e-7)
+
+
+@pytest.mark.parametrize("z", [0.04, 0.3, 0.9])
+def test_a_late_window_alone_matches_the_sine_series(z):
+    n, rt = np.arange(1, 30)[:, None], np.linspace(0.5, 2.3, 150)
+    rate = (n * np.pi) ** 2 / 2
+    terms = n * np.pi * np.sin(n * np.pi * z) * np.exp(-rate * (rt - 0.1)) * np.expm1(-0.2 * rate)
+    found = [hd.Wiener(v=0, a=1, z=z, st=0.2, t=0.1).pdf(x + 0.1, False) for x in rt]
+    np.testing.assert_allclose(found, -(terms / rate).sum(axis=0) / 0.2, rtol=2e-7)
+
+
+def test_a_window_that_ends_on_a_panels_edge():
+    wiener = hd.Wiener(**FULL)
+    for last in np.arange(400, 2500, 25) / 1000:
+        together = wiener.logpdf(np.linspace(0.36, last, 20), True)[-1]
+        assert together == pytest.approx(wiener.logpdf(last, True), abs=1e-6)

@@ -135,11 +135,14 @@ def _mass_below(scratch: Scratch, nodes: np.ndarray, mass_above: float, high: fl
 
 
 @inline
-def _tabulate(scratch: Scratch, table: Table, cell: Mixture, upper: bool, run: Run) -> int:
+def _tabulate(
+    scratch: Scratch, table: Table, cell: Mixture, upper: bool, run: Run,
+    shifts: tuple[float, float],
+) -> int:  # fmt: skip
     """Fill panels from the last row's window down to the first's, or until what is left is
     negligible beside the mass in that one. Return how many."""
-    last, first = run.rt[run.stop - 1], run.rt[0] - cell.t
-    high, floor = max(last - cell.t + 0.5 * cell.st, 1e-3), guess_floor(cell, last)
+    first, last = run.rt[0], run.rt[run.stop - 1]
+    high, floor = max(last + shifts[0], 1e-3), guess_floor(cell, last)
     share, exponent = math.frexp(high)
     start = octave = math.ldexp(0.5, exponent)
     # Late times cost some families the most, so the table ends at the next eighth of an octave.
@@ -154,10 +157,10 @@ def _tabulate(scratch: Scratch, table: Table, cell: Mixture, upper: bool, run: R
             start = 0.5 * (start + stop)
             continue
         mass += own
-        least += own if stop <= first + 0.5 * cell.st else 0.0
+        least += own if stop <= first + shifts[0] else 0.0
         missing = _mass_below(scratch, table.nodes[count], mass, high)
         count += 1
-        if start <= first - 0.5 * cell.st or missing < 1e-11 + 0.01 * TOLERANCE * least:
+        if start <= first + shifts[1] or missing < 1e-11 + 0.01 * TOLERANCE * least:
             break
         octave *= 0.5 if start == octave else 1.0
         start, stop = octave, start
@@ -250,7 +253,7 @@ def windowed_rows(
     scratch: Scratch, table: Table, cell: Mixture, upper: bool, run: Run, gradient: np.ndarray
 ) -> None:
     shifts = (0.5 * cell.st - cell.t, -0.5 * cell.st - cell.t)
-    count = _tabulate(scratch, table, cell, upper, run)
+    count = _tabulate(scratch, table, cell, upper, run, shifts)
     for edge in range(2):
         _look_up(table, count, run, edge, shifts[edge])
 

@@ -104,10 +104,8 @@ def _over_starts(
 def _solve(asked: np.ndarray, i: int, out: np.ndarray) -> None:
     sign, window = 2.0 * load(asked, (UPPER, i)) - 1.0, load(asked, (WINDOW, i))
     a, z, sz = load(asked, (THETA + 1, i)), load(asked, (THETA + 2, i)), load(asked, (THETA + 4, i))
-    path, w = (
-        (sign * load(asked, (THETA, i)), a, load(asked, (THETA + 3, i))),
-        where(sign > 0.0, 1.0 - z, z),
-    )
+    path = sign * load(asked, (THETA, i)), a, load(asked, (THETA + 3, i))
+    w = where(sign > 0.0, 1.0 - z, z)
     x, h, windowed = w * a, 0.5 * sz * a, any_lane(window > 0.0)
     t = maximum(load(asked, (CENTRE, i)) + 0.5 * window, 1e-20)
     edges, scale = ((t, t, t), (t, t, t)), splat(1.0)
@@ -129,7 +127,7 @@ def _solve(asked: np.ndarray, i: int, out: np.ndarray) -> None:
         by_window = (0.5 * (at_late + at_early) - sums[0][0] * scale) * scale
         # The slope in the window's width cancels once more, and must be as good.
         error = ROUNDING * size * scale * (1.0 + 0.1 * scale)
-        error = where(minimum(LATEST * a * a - t, x - h - NEAREST * a) > 0.0, error, math.inf)
+        error = where(minimum(LATEST - t / (a * a), x - h - NEAREST * a) > 0.0, error, math.inf)
     store(out, (BY_WINDOW, i), by_window)
     store(out, (ERROR, i), where(rough, math.inf, error))
 

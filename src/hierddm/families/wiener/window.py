@@ -13,7 +13,7 @@ from hierddm.numerics.elementary import exp
 from hierddm.numerics.lanes import Lanes, any_lane, maximum, splat, sqrt, where
 from hierddm.numerics.mills import signed_tail
 
-MOST_IMAGES = 12
+MOST_IMAGES = 14
 LATEST = 2.0
 """In t / a^2. Later than this, the images cancel too much."""
 
@@ -53,12 +53,14 @@ def window_mass(early: Edge, late: Edge, path: Path, x: Lanes) -> tuple[Terms, E
     mu, a, eta = path
     spread = eta * eta
     pulls = (x - mu * late[0]) * late[2] * late[2], (x - mu * early[0]) * early[2] * early[2]
+    # The later the window, the more the images cancel, and the more of them count.
+    age = late[0] / (a * a)
+    depth = where(age < LATEST, NEGLIGIBLE + 3.5 * age, -math.inf)
     mass = by_mu = by_a = by_eta = by_x = at_late = at_early = rise_by_x = size = splat(0.0)
     for image in range(MOST_IMAGES):
         sign, reflections = 1.0 - 2.0 * (image % 2), 2.0 * ((image + 1) // 2)
         r = reflections * a + sign * x
-        drop = 0.5 * (r - x) * (r + x) * late[1]
-        if not any_lane(where(late[0] > LATEST * a * a, math.inf, drop) < NEGLIGIBLE):
+        if not any_lane(0.5 * (r - x) * (r + x) * late[1] < depth):
             break
         near, far = x - r, x + r
         drifts = mu + near * spread, mu + far * spread
