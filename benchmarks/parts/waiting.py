@@ -46,7 +46,9 @@ def commands(data):
         "`hierddm fit`, `speed_acc.csv`, with LOO, QPF and report": ("fit", *lexical, *seed),
         "`hierddm quantiles`, `speed_acc.csv`": ("quantiles", *lexical),
         "`hierddm simulate`, the design of `speed_acc.csv`": ("simulate", *lexical, *seed),
-        "`hierddm compare`, the demo's data, four families": ("compare", demo, trials, *seed),
+        "`hierddm compare`, the demo's data, four families, 4 x 250 draws": (
+            "compare", demo, trials, "--draws", 250, *seed,
+        ),
         "`hierddm recover`, the demo's design, 4 replicates": (
             "recover", demo, "--replicates", 4, *seed,
         ),

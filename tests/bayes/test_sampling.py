@@ -41,10 +41,14 @@ def test_names_row_order_and_cores_change_nothing(study, fit):
     np.testing.assert_allclose(second["mean"].iloc[[1, 0, *range(2, 10)]], first["mean"], rtol=1e-9)
 
 
-@pytest.mark.parametrize("family", ["wiener", "poisson"])
+@pytest.mark.parametrize("family", ["wiener", "poisson", "accumulator"])
 def test_slice_and_nuts_agree(study, family):
     trials = study.subset(study.frame.instruction == "speed")
-    shared = {"sv": 0.8, "sz": 0.2} if family == "wiener" else {"concentration": 10, "rate": 40}
+    shared = {
+        "wiener": {"sv": 0.8, "sz": 0.2},
+        "poisson": {"concentration": 10, "rate": 40},
+        "accumulator": {"sv": 0.3, "step": 0.03},
+    }[family]
     model = hd.Model(
         family, v="difficulty + (1 | subject)", z=0.5, st=0.1, contaminants=0.01, **shared
     )
@@ -58,6 +62,18 @@ def test_slice_and_nuts_agree(study, family):
     error = np.sqrt(nuts.sd**2 / nuts.ess_bulk + sliced.sd**2 / sliced.ess_bulk)
     assert ((nuts["mean"] - sliced["mean"]).abs() < 4 * error).all()
     np.testing.assert_allclose(nuts.sd, sliced.sd, rtol=0.3)
+
+
+def test_jumps_keep_the_log_posterior_and_cores_change_nothing(study):
+    from hierddm.bayes.sampling import Sampler
+
+    model = hd.Model("accumulator", v="difficulty")
+    one, two = (model.fit(study, cores=cores, **SHORT).record for cores in (1, 2))
+    np.testing.assert_array_equal(one.draws.x, two.draws.x)
+    frame, draws = Sampler(one.model, one.settings, None, print).prepare()[0], one.draws.pooled
+    for x, spread, lp in zip(draws.x, draws.spread, draws.lp, strict=True):
+        log_prior = frame.place(frame.unit_of(x, spread)).log_prior_parts.sum()
+        assert one.model.pointwise(x).sum() + log_prior == pytest.approx(lp, abs=1e-5)
 
 
 def test_one_subject_matches_a_grid(study):

@@ -66,9 +66,11 @@ class Frame:
     def place(self, unit: np.ndarray) -> Placed:
         return Placed(*place(*self.packed, np.require(unit, float, ["C", "W"])))
 
-    def gradient(self, unit: np.ndarray, placed: Placed, by_x: np.ndarray) -> np.ndarray:
-        """Of the log posterior, given the log likelihood's gradient by x."""
-        return place_back(*self.packed, unit, *placed, by_x, np.ones(1))
+    def gradient(
+        self, unit: np.ndarray, placed: Placed, by_x: np.ndarray, prior: float = 1.0
+    ) -> np.ndarray:
+        """Of the log likelihood, given its gradient by x, plus `prior` times the log prior."""
+        return place_back(*self.packed, unit, *placed, by_x, np.full(1, prior))
 
     def unit_of(self, x: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """The inverse of `place`."""

@@ -15,6 +15,7 @@ from hierddm.bayes.frame import Frame
 from hierddm.data.messages import plural
 from hierddm.errors import InputError
 from hierddm.model.bound import BoundModel
+from hierddm.model.draws import Draws
 
 STARTS, MOST_STEPS, SMOOTHING_ROUNDS, WIDENINGS = 3, 80, 12, 7
 SAME_MODE = 4.0
@@ -151,6 +152,18 @@ def _smoothed(curvature: Curvature, frame: Frame, rng: np.random.Generator) -> F
         if seen >= 6:
             frame = replace(frame, quadratic=curvature.quadratic(x, by_x, information))
     return frame.recentred()
+
+
+def refitted(model: BoundModel, frame: Frame, draws: Draws) -> Frame:
+    """With slope and curvature averaged over some draws. Among ripples the search stops short."""
+    curvature, by_x, information = Curvature(model), np.zeros(1), np.zeros(1)
+    with threadpool_limits(1):
+        for x in draws.x:
+            at = curvature.slopes(x)
+            by_x = by_x + at.by_x / len(draws)
+            information = information + curvature.by_cell(x, at) / len(draws)
+        quadratic = curvature.quadratic(draws.x.mean(axis=0), by_x, information)
+        return replace(frame, quadratic=quadratic).recentred().rescaled()
 
 
 def survey(model: BoundModel, rng: np.random.Generator) -> tuple[Frame, list[Mode]]:

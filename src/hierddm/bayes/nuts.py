@@ -51,10 +51,9 @@ class NutsChain:
         self._result: Any = None
         self._sampler = nutpie.sample(
             replace(compiled, initial_point_func=lambda _: plan.start.copy()),
-            draws=plan.most_draws * plan.trajectories, tune=plan.tune * plan.trajectories,
-            chains=1, cores=1, seed=plan.seed, target_accept=plan.target_accept,
-            maxdepth=plan.depth, blocking=False, return_raw_trace=True, progress_bar=False,
-            progress_callback=note, progress_rate=10,
+            draws=plan.most_draws, tune=plan.tune, chains=1, cores=1, seed=plan.seed,
+            target_accept=plan.target_accept, maxdepth=plan.depth, blocking=False,
+            return_raw_trace=True, progress_bar=False, progress_callback=note, progress_rate=10,
         )  # fmt: skip
 
     @property
@@ -62,22 +61,18 @@ class NutsChain:
         with suppress(TimeoutError):  # how nutpie says that it has not finished
             if self._result is None and self._sampler.is_finished:
                 self._result = self._sampler.wait().get_arrow_trace()
-        finished = self._finished[0] if self._result is None else self._result[0][0].num_rows
-        return finished // self.plan.trajectories
+        return self._finished[0] if self._result is None else self._result[0][0].num_rows
 
     def take(self, first: int) -> UnitDraws:
         trace = self._result or self._sampler.inspect().get_arrow_trace()
         (draws,), (statistics,) = trace
 
-        each = self.plan.trajectories
-        rows = slice((self.plan.tune + first) * each, draws.num_rows // each * each)
-        unit = pyarrow.array(draws.column("unit"))[rows].flatten().to_numpy()
-        lp, diverging, steps, energy = (
-            np.array(pyarrow.array(statistics.column(name))[rows]).reshape(-1, each)
-            for name in ("logp", "diverging", "n_steps", "energy")
-        )
-        unit = unit.reshape(-1, each, len(self.plan.start))
-        return UnitDraws(unit[:, -1], lp[:, -1], diverging.max(1), steps.sum(1), energy[:, -1])
+        def column(batch: Any, name: str) -> Any:
+            return pyarrow.array(batch.column(name))[self.plan.tune + first :]
+
+        unit = column(draws, "unit").flatten().to_numpy().reshape(-1, len(self.plan.start))
+        names = "logp", "diverging", "n_steps", "energy"
+        return UnitDraws(unit, *(np.array(column(statistics, name)) for name in names))
 
     def pause(self) -> None:
         if self._result is None:

@@ -11,7 +11,7 @@ from hierddm.bayes.chains import Chain, ChainPlan
 from hierddm.bayes.checkpoint import Checkpoint
 from hierddm.bayes.driver import Driver, Track
 from hierddm.bayes.frame import Frame
-from hierddm.bayes.modes import Mode, survey
+from hierddm.bayes.modes import Mode, refitted, survey
 from hierddm.model.bound import BoundModel
 from hierddm.model.draws import Draws
 from hierddm.model.settings import LEAST_ESS, Diagnostics, Settings
@@ -61,10 +61,10 @@ class Sampler:
     checkpoint: Checkpoint | None = None
 
     @property
-    def _rippled(self) -> bool:
-        """A lattice's likelihood has ripples. Chains cross them with fresh momentum rather than
-        with long trajectories, so each draw is two trajectories of half the length."""
-        return self.model.design.spec.process.is_lattice
+    def _jumps(self) -> bool:
+        """A lattice's density starts from a corner, and its likelihood has ripples. Chains then
+        gain more from jumps and fresh momentum than from long trajectories."""
+        return self.settings.sampler == "nuts" and self.model.design.spec.process.is_lattice
 
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed or 0, *purpose])
@@ -72,7 +72,19 @@ class Sampler:
     def prepare(self) -> tuple[Frame, list[Mode]]:
         self.report("Finding the mode (the first run also compiles)", 0, 0)
         frame, rivals = survey(self.model, self._rng())
+        if self._jumps:
+            frame, rivals[0] = self._pilot(frame, rivals[0])
         return frame.without_absorption() if self.settings.sampler == "slice" else frame, rivals
+
+    def _pilot(self, frame: Frame, mode: Mode) -> tuple[Frame, Mode]:
+        """A frame that fits the draws of a short chain, and the place where that ended."""
+        track = self._track(frame, mode, 0, self.settings.chains, [])
+        tune = min(track.plan.tune, TUNE["nuts"]) // 2
+        track.plan = track.plan._replace(tune=tune, most_draws=max(2 * tune // 3, 4))
+        with closing(Driver(frame, [track], self._starter(frame), 1, None)) as driver:
+            draws = driver.advance(track.plan.most_draws, partial(self.report, "A pilot chain"))[0]
+        end = mode._replace(x=draws.x[-1], spread=draws.spread[-1])
+        return refitted(self.model, frame, draws[::2]), end
 
     def _starter(self, frame: Frame) -> Callable[[ChainPlan], Chain]:
         if self.settings.sampler == "slice":
@@ -82,7 +94,12 @@ class Sampler:
         self.report("Building the sampler", 0, 0)
         from hierddm.bayes.nuts import NutsChain, compile_model
 
-        return partial(NutsChain, compile_model(self.model, frame))
+        compiled = compile_model(self.model, frame)
+        if self._jumps:
+            from hierddm.bayes.jumping import JumpingChain
+
+            return partial(JumpingChain, self.model, frame, compiled)
+        return partial(NutsChain, compiled)
 
     def _track(
         self, frame: Frame, mode: Mode, attempt: int, chain: int, saved: list[Draws]
@@ -97,8 +114,7 @@ class Sampler:
             tune=settings.tune or TUNE[settings.sampler] * (1 + attempt),
             most_draws=max((settings.draws or settings.max_draws) - kept, 1),
             target_accept=self.target_accept(attempt),
-            depth=_depth(frame) + 2 * attempt - self._rippled,
-            trajectories=1 + self._rippled,
+            depth=_depth(frame) + 2 * attempt - self._jumps,
         )
         return Track(plan, saved)
 
@@ -108,7 +124,7 @@ class Sampler:
     def _too_slow(self, diagnostics: Diagnostics, attempt: int) -> bool:
         """Whether longer trajectories are worth a new start. They do not join separate modes."""
         total = diagnostics.chains * diagnostics.draws
-        hopping = diagnostics.separate_modes or self._rippled
+        hopping = diagnostics.separate_modes or self._jumps
         may_help = attempt == 0 and self.settings.sampler == "nuts" and not hopping
         return may_help and total >= 2 * FIRST_DRAWS and diagnostics.min_ess_bulk < SLOW * total
 

@@ -4,13 +4,13 @@ Given the group, subjects are independent, so one evaluation of the likelihood m
 every subject at once. So are items. A sweep then costs about as much for 100 people as for 10.
 """
 
-import threading
 from collections.abc import Callable, Iterator
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from hierddm.bayes.chains import ChainPlan, UnitDraws
+from hierddm.bayes.chains import ChainPlan, Iteration, ThreadedChain
 from hierddm.bayes.frame import Frame
 from hierddm.model.bound import BoundModel
 from hierddm.model.coding import level_codes
@@ -52,17 +52,10 @@ def _blocks(model: BoundModel) -> Iterator[Block]:
             yield parallel(at, owner, len(subjects) + at - design.items_start)
 
 
-class SliceChain:
+class SliceChain(ThreadedChain):
     def __init__(self, model: BoundModel, frame: Frame, plan: ChainPlan) -> None:
-        self.model, self.frame, self.plan = model, frame, plan
-        self._rng = np.random.default_rng(plan.seed)
-        self._history: list[tuple[np.ndarray, float, int]] = []
-        self._evaluations, self._closed = 0, False
-        self._error: BaseException | None = None
-        self._running = threading.Event()
-        self._running.set()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
+        self.model, self.frame, self._evaluations = model, frame, 0
+        super().__init__(plan)
 
     def _evaluate(self, unit: np.ndarray) -> State:
         self._evaluations += 1
@@ -82,42 +75,16 @@ class SliceChain:
             low, high = np.where(tried < origin, tried, low), np.where(tried < origin, high, tried)
         return state
 
-    def _run(self) -> None:
-        try:
-            unit, blocks = self.plan.start.copy(), list(_blocks(self.model))
-            state, widths = self._evaluate(unit), np.full(len(unit), WIDTH_IN_SDS)
-            for sweep in range(self.plan.tune + self.plan.most_draws):
-                self._evaluations = 0
-                for block in blocks:
-                    self._running.wait()
-                    if self._closed:
-                        return
-                    state = self._update(unit, state, block, widths[block.at])
-                lp = state.by_cell.sum() + state.prior_parts.sum()
-                self._history.append((unit.copy(), lp, self._evaluations))
-                if 20 <= sweep < self.plan.tune and sweep % 10 == 9:
-                    recent = [entry[0] for entry in self._history[sweep // 3 :]]
-                    widths = WIDTH_IN_SDS * np.maximum(np.std(recent, axis=0), 0.3)
-        except BaseException as error:
-            self._error = error
-
-    @property
-    def iterations(self) -> int:
-        if self._error:
-            raise self._error
-        return len(self._history)
-
-    def take(self, first: int) -> UnitDraws:
-        unit, lp, steps = map(np.array, zip(*self._history[self.plan.tune + first :], strict=True))
-        return UnitDraws(unit, lp, np.zeros(len(lp), bool), steps, np.full(len(lp), np.nan))
-
-    def pause(self) -> None:
-        self._running.clear()
-
-    def resume(self) -> None:
-        self._running.set()
-
-    def close(self) -> None:
-        self._closed = True
-        self._running.set()
-        self._thread.join()
+    def _iterate(self) -> Iterator[Iteration | None]:
+        unit, blocks = self.plan.start.copy(), list(_blocks(self.model))
+        state, widths = self._evaluate(unit), np.full(len(unit), WIDTH_IN_SDS)
+        for sweep in count():
+            self._evaluations = 0
+            for block in blocks:
+                yield None
+                state = self._update(unit, state, block, widths[block.at])
+            lp = state.by_cell.sum() + state.prior_parts.sum()
+            yield unit.copy(), lp, False, self._evaluations, np.nan
+            if 20 <= sweep < self.plan.tune and sweep % 10 == 9:
+                recent = [entry[0] for entry in self._history[sweep // 3 :]]
+                widths = WIDTH_IN_SDS * np.maximum(np.std(recent, axis=0), 0.3)
