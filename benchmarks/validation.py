@@ -194,7 +194,8 @@ PARTS = {
     "confusion": (
         confusion,
         "3 subjects, 2 cells, 200 trials a cell. Each entry is the number of wins by LOO and, in "
-        "brackets, the mean elpd minus that of the generating family.",
+        "brackets, the mean elpd minus that of the generating family. The OU model holds the "
+        "Wiener model as a special case, so on Wiener data the two tie.",
     ),
     "recovery": (
         recovery,
@@ -252,7 +253,8 @@ def write_page(results, page):
         "[Simulated studies](studies.md) explains the methods.",
         "The fits are short, so most miss the convergence rule of a single fit (R-hat at most "
         "1.01, bulk ESS at least 400, no divergences). They are counted, and kept in every figure. "
-        '"Poorly mixed" means an R-hat over 1.05, and "divergent" means one divergence or more.',
+        '"Poorly mixed" means an R-hat over 1.05, and "divergent" means one divergence or more. '
+        "A default fit would draw more, or start again with shorter steps.",
     ]
     for part, (_, description) in PARTS.items():
         if not (file := results / f"{part}.json").exists():
