@@ -2,7 +2,7 @@
 
     uv run --group peers python benchmarks/speed.py DATA_FOLDER [PART ...]
 
-Run it on an idle machine. With no parts named, it runs them all, which takes about an hour.
+Run it on an idle machine. With no parts named, it runs them all, which takes over an hour.
 """
 
 import os

@@ -45,7 +45,9 @@ def commands(data):
         "`hierddm demo`": ("demo",),
         "`hierddm fit`, `speed_acc.csv`, with LOO, QPF and report": ("fit", *lexical, *seed),
         "`hierddm quantiles`, `speed_acc.csv`": ("quantiles", *lexical),
-        "`hierddm simulate`, the design of `speed_acc.csv`": ("simulate", *lexical, *seed),
+        "`hierddm simulate`, the design of `speed_acc.csv`": (
+            "simulate", *lexical, "--prior", *seed,
+        ),
         "`hierddm compare`, the demo's data, four families, 4 x 250 draws": (
             "compare", demo, trials, "--draws", 250, *seed,
         ),
