@@ -1,4 +1,5 @@
 import numpy as np
+from monte_carlo import assert_shares
 
 from hierddm.likelihood.functions import cumulative
 from hierddm.likelihood.rows import Densities
@@ -12,4 +13,4 @@ def assert_the_simulator_follows_the_cdf(process, theta):
     for side in (False, True):
         expected = cumulative(process, theta, Densities(np.zeros(5, int), np.full(5, side), times))
         found = ((rt[:, None] <= times) & (upper == side)[:, None]).mean(axis=0)
-        assert (abs(found - expected) < 4 * np.sqrt(expected * (1 - expected) / DRAWS)).all()
+        assert_shares(found, expected, DRAWS)

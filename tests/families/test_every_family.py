@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from monte_carlo import CHANCE
 from scipy import integrate, stats
 
 import hierddm as hd
@@ -66,7 +67,7 @@ def test_simulator_matches_the_cdf(family, seed):
     joint = distribution.cdf(np.abs(signed) - 10, signed > 0)
     cdf = distribution.prob(False) + np.sign(signed) * joint
     distance = np.abs(cdf - np.arange(50, 100_000, 100) / 100_000).max()
-    assert distance < stats.kstwo.ppf(0.9995, 100_000)
+    assert distance < stats.kstwo.isf(CHANCE, 100_000)
 
 
 @seeds
@@ -144,7 +145,8 @@ def test_a_value_outside_the_domain_is_named_with_its_range(family):
 
 
 def test_the_priors_give_realistic_data(family, study):
-    trials = hd.Model(family, v="difficulty").prior_predictive(study, draws=60, seed=1)
+    few = study.subset(study.frame.index % 10 == 0)
+    trials = hd.Model(family, v="difficulty").prior_predictive(few, draws=600, seed=1)
     medians = trials.groupby("draw").rt.median()
     assert 0.4 < medians.median() < 1.0
     assert medians.between(0.2, 2.5).mean() > 0.9

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from monte_carlo import CHANCE, assert_within_error, share_error
 from scipy.stats import ks_2samp
 
 import hierddm as hd
@@ -46,7 +47,7 @@ def test_the_simulator_follows_the_equations(family, starts, dt, step):
     theta = process.theta(VALUES | OWN_VALUE[family])[None]
     rt, upper = process.simulate(theta, np.zeros(N, int), rng)
     wanted = by_the_equations(family, starts, step, rng)
-    assert ks_2samp(np.where(upper, rt, -rt), wanted).pvalue > 0.001
+    assert ks_2samp(np.where(upper, rt, -rt), wanted).pvalue > CHANCE
 
 
 def test_quantiles_follow_the_equations_with_non_decision_time():
@@ -55,9 +56,13 @@ def test_quantiles_follow_the_equations_with_non_decision_time():
     rt = np.abs(signed) + rng.uniform(0.2, 0.4, N)
     values = VALUES | OWN_VALUE["lca"] | {"t": 0.3, "st": 0.2}
     predicted = predict_quantiles(hd.Model("lca").spec, values, simulations=100_000)
-    assert predicted.probability[0, 1] == pytest.approx((signed > 0).mean(), abs=0.008)
-    wanted = [np.quantile(rt[side * signed > 0], predicted.levels) for side in (-1, 1)]
-    assert predicted.rt[0] == pytest.approx(np.array(wanted), rel=0.02)
+    # Both sides are simulated, and together they are as uncertain as one sample of this size.
+    size, upper = 1 / (1 / N + 1 / 100_000), predicted.probability[0, 1]
+    assert_within_error((signed > 0).mean(), upper, share_error(upper, size))
+    levels = np.array(predicted.levels)
+    for own, quantiles in zip([signed < 0, signed > 0], predicted.rt[0], strict=True):
+        below = (rt[own, None] < quantiles).mean(axis=0)
+        assert_within_error(below, levels, share_error(levels, size * own.mean()))
 
 
 def test_random_numbers_are_common_to_all_parameter_sets():
@@ -81,7 +86,8 @@ def test_a_decision_that_never_ends_is_an_omission():
 def test_a_quantile_fit_gives_the_parameters_back():
     model = hd.Model("lca", z=0.45, sz=0.6, decay=0.3, noise=0.6, inhibition=2, st=0.1)
     truth = {"v": 0.6, "a": 2.2, "t": 0.3}
-    data = predict_quantiles(model.spec, truth, simulations=100_000, seed=9)
-    first, second = (model.fit_quantiles(data, simulations=30_000, starts=2) for _ in range(2))
-    assert list(first.table["estimate"]) == pytest.approx([*truth.values()], rel=0.05)
+    data = predict_quantiles(model.spec, truth, simulations=400_000, seed=9)
+    first, second = (model.fit_quantiles(data, simulations=120_000, starts=2) for _ in range(2))
+    # Over seeds the estimates have relative SDs of 0.7%, 0.2% and 0.1%, with a long tail in v.
+    assert (abs(first.table["estimate"] / [*truth.values()] - 1) < [0.05, 0.02, 0.01]).all()
     assert first.x2 == second.x2 < 0.2

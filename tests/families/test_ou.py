@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import assert_shares
 from scipy.linalg import expm
 
 import hierddm as hd
@@ -148,7 +149,7 @@ def test_simulated_trials_follow_the_cdf(case):
     at = both_responses(np.quantile(rt, np.linspace(0.02, 0.98, 13)))
     expected = cumulative(OU, theta, at)
     found = [np.mean((rt <= t) & (upper == side)) for t, side in zip(at.rt, at.upper, strict=True)]
-    assert np.max(np.abs(found - expected) / np.sqrt(expected * (1 - expected) / n)) < 4
+    assert_shares(found, expected, n)
 
 
 @pytest.mark.parametrize(("a", "expected"), [(1, 0.643), (2, 0.835), (3, 0.943), (4, 0.979)])

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import assert_within_error
 
 import hierddm as hd
 from hierddm.likelihood.process import Process
@@ -68,7 +69,7 @@ def test_a_nearly_zero_variability_is_as_none(name, tiny):
 
 def test_simulator_has_no_time_step_bias():
     draws = hd.Wiener(v=1.0, a=1.5).sample(2_000_000, seed=1).rt
-    assert draws.mean() == pytest.approx(0.75 * np.tanh(0.75), abs=4 * draws.sem())
+    assert_within_error(draws.mean(), 0.75 * np.tanh(0.75), draws.sem())
 
 
 def test_broadcasting_and_missing_values():

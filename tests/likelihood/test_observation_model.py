@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import CHANCE
 from scipy import stats
 
 import hierddm as hd
@@ -83,4 +84,4 @@ def test_predictions_follow_the_same_rules(family):
     below = (1 - LAPSES) * np.array([cdf(family, x) for x in (0.4, 0.6, 0.8)])
     shares = np.diff([*below, 1]) / (1 - below[0])
     counts = [np.sum(rt <= 0.6), np.sum(rt > 0.6), np.isnan(rt).sum()]
-    assert stats.chisquare(counts, size * shares).pvalue > 0.001
+    assert stats.chisquare(counts, size * shares).pvalue > CHANCE

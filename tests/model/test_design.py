@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from monte_carlo import CHANCE
 from scipy import stats
 
 import hierddm as hd
@@ -115,10 +116,12 @@ def test_accuracy_coding_fixes_z_unless_it_is_freed(study):
 
 def test_prior_correlations_are_lkj(rich):
     variation, rng = bind(rich, correlated=["v", "a", "t"]).variation, np.random.default_rng(3)
-    factors = variation.cholesky(np.array([variation.draw_spread(rng) for _ in range(3000)]))
+    factors = variation.cholesky(np.array([variation.draw_spread(rng) for _ in range(8000)]))
     for row, column in variation.pairs:
         r = (factors[:, row] * factors[:, column]).sum(axis=1)
-        assert stats.kstest((r + 1) / 2, stats.beta(2.5, 2.5).cdf).pvalue > 0.001
+        assert stats.kstest((r + 1) / 2, stats.beta(2.5, 2.5).cdf).pvalue > CHANCE / len(
+            variation.pairs
+        )
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import assert_shares, limit
 
 import hierddm as hd
 from hierddm import bundled
@@ -101,24 +102,31 @@ def test_only_the_larger_model_mimics_the_smaller():
 
 def test_x2_of_identical_subjects_is_near_its_chi_square_value():
     wiener = published_fits("experiment1")["wiener"]
-    x2 = [sampling._experiment((wiener, 0.0, seed))["x2"] for seed in range(4)]
-    assert np.mean(x2) == pytest.approx(100 * 78 / (17 * 288), rel=0.3)
+    x2 = [sampling._experiment((wiener, 0.0, seed))["x2"] for seed in range(8)]
+    # A chi-square's relative variance is 2 / df. Averaging the subjects' quantiles is not quite
+    # pooling their trials, and adds up to a fifth.
+    ratio, margin = np.mean(x2) / (100 * 78 / (17 * 288)), limit() * np.sqrt(2 / (78 * len(x2)))
+    assert 1 - margin < ratio < 1.2 * (1 + margin)
 
 
 def test_accuracy_at_a_signal_matches_a_simulation():
     rng = np.random.default_rng(0)
-    drift, x = 1.0 + 0.8 * rng.standard_normal(20_000), np.zeros(20_000)
+    drift, x = 1.0 + 0.8 * rng.standard_normal(50_000), np.zeros(50_000)
     for _ in range(200):
         x += (drift - 4 * x) * 0.002 + rng.normal(0, 0.002**0.5, len(x))
     exact = accuracy.signal_accuracy(np.array(0.4), 1.0, sv=0.8, decay=4)
-    assert exact == pytest.approx((x > 0).mean(), abs=0.01)
+    assert_shares((x > 0).mean(), exact, len(x))
 
 
 def test_the_random_walk_approaches_the_diffusion():
     exact, rng = 1 / (1 + np.exp(-2.0)), np.random.default_rng(0)
-    coarse, fine = (chapter.random_walk(2.0, step, rng)[0] for step in (0.03, 0.0005))
     assert chapter.diffusion(2.0)[0] == pytest.approx(exact)
-    assert abs(fine - exact) < 0.01 < coarse - exact
+    # A walk overshoots each boundary by 0.5826 * sqrt(step) (Siegmund, 1979), and so is more
+    # accurate than the diffusion: by 0.036 and by 0.005 here.
+    steps = np.array([0.03, 0.0005])
+    expected = 1 / (1 + np.exp(-2.0 * (1 + 2 * 0.5826 * np.sqrt(steps))))
+    found = [chapter.random_walk(2.0, step, rng)[0] for step in steps]
+    assert_shares(found, expected, chapter.WALKS)
 
 
 def test_the_command_runs_one_part(tmp_path):

@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import assert_shares, assert_within_error, sd_error
 from studies.small_study import DESIGN, MODEL, PLAIN, TRUTH
 
 import hierddm as hd
 from hierddm.studies.export import as_recorded
 from hierddm.studies.layout import as_trials, resized
+from hierddm.studies.simulation import LEVELS
 
 
 def by_subject(simulation, name):
@@ -14,14 +16,14 @@ def by_subject(simulation, name):
 
 
 def test_trials_follow_each_persons_true_values():
-    simulation = hd.simulate(MODEL, DESIGN | {"trials": 4000}, TRUTH, seed=1)
+    simulation = hd.simulate(MODEL, DESIGN | {"trials": 8000}, TRUTH, seed=1)
     assert simulation.truth()["truth"].tolist() == pytest.approx([2.5, 0.5, 1.4, 0.3])
     cells = simulation.trials.frame.groupby(["subject", "task"])
     v = by_subject(simulation, "v")
     a, t = (by_subject(simulation, name).repeat(2) for name in ("a", "t"))
-    assert cells["upper"].mean().to_numpy() == pytest.approx(1 / (1 + np.exp(-a * v)), abs=0.025)
+    assert_shares(cells["upper"].mean(), 1 / (1 + np.exp(-a * v)), 8000)
     mean_rt = t + a / (2 * v) * np.tanh(a * v / 2)
-    assert cells["rt"].mean().to_numpy() == pytest.approx(mean_rt, abs=0.025)
+    assert_within_error(cells["rt"].mean(), mean_rt, cells["rt"].sem())
 
 
 def test_people_and_items_have_the_stated_sds_and_correlation():
@@ -31,18 +33,19 @@ def test_people_and_items_have_the_stated_sds_and_correlation():
         "item_sds": {"v": 0.3},
         "correlations": {"v": {"a": 0.6}, "t": {"a": -0.3}},
     }
-    design = {"subjects": 2000, "trials": 2, "items": {"word": 1000}}
+    design = {"subjects": 4000, "trials": 1, "items": {"word": 2000}}
     simulation = hd.simulate(model, design, truth, seed=2)
     v, a, t = (by_subject(simulation, name) for name in "vat")
-    assert [v.std(), np.log(a).std()] == pytest.approx([0.5, 0.2], rel=0.06)
-    assert simulation.truth("item")["truth"].std() == pytest.approx(0.3, rel=0.08)
+    assert_within_error([v.std(), np.log(a).std()], [0.5, 0.2], sd_error([0.5, 0.2], len(v)))
+    words = simulation.truth("item")["truth"]
+    assert_within_error(words.std(), 0.3, sd_error(0.3, len(words)))
     found = np.corrcoef([v, np.log(a), np.log(t)])[np.triu_indices(3, 1)]
-    assert found == pytest.approx([0.6, 0.0, -0.3], abs=0.06)
+    assert_within_error(np.arctanh(found), np.arctanh([0.6, 0.0, -0.3]), len(v) ** -0.5)
     assert simulation.truth("correlations")["truth"].tolist() == pytest.approx([0.6, 0.0, -0.3])
 
 
 def test_groups_have_their_own_values_and_sds():
-    design = {"subjects": 2000, "trials": 1, "between": {"age": ["old", "young"]}}
+    design = {"subjects": 4000, "trials": 1, "between": {"age": ["old", "young"]}}
     design["within"] = {"dose": [0, 1, 2]}
     truth = {
         "v": {"old": 1.0, "young": {0: 2.0, 1: 2.5, 2: 4.0}},
@@ -50,8 +53,9 @@ def test_groups_have_their_own_values_and_sds():
     }
     people = hd.simulate(hd.Model(v="age * C(dose)", sd_by="age"), design, truth, seed=3)
     v = people.truth("subject").query("parameter == 'v'").groupby(["age", "dose"])["truth"]
-    assert v.mean().tolist() == pytest.approx([1, 1, 1, 2, 2.5, 4], abs=0.06)
-    assert v.std().tolist() == pytest.approx([0.6] * 3 + [0.2] * 3, rel=0.08)
+    sds = np.repeat([0.6, 0.2], 3)
+    assert_within_error(v.mean(), [1, 1, 1, 2, 2.5, 4], sds / np.sqrt(v.size()))
+    assert_within_error(v.std(), sds, sd_error(sds, v.size()))
 
 
 def test_slopes_are_per_unit_on_the_natural_scale():
@@ -62,18 +66,18 @@ def test_slopes_are_per_unit_on_the_natural_scale():
     assert slopes.tolist() == pytest.approx([0.05, 0.02 / 2.0])
     v, a = np.array([0.5, 1.5]), 2.0 * np.exp([-0.1, 0.1])
     found = simulation.trials.frame.groupby("dose")["upper"].mean().to_numpy()
-    assert found == pytest.approx(1 / (1 + np.exp(-a * v)), abs=0.012)
+    assert_shares(found, 1 / (1 + np.exp(-a * v)), 20_000)
 
 
 @pytest.mark.parametrize(
     "family", ["wiener", "ou", "accumulator", "poisson", "lca", "leaky", "leaky_relative"]
 )
 def test_every_family_simulates_from_values_and_from_its_prior(family):
-    model, design = hd.Model(family, v="task"), DESIGN | {"trials": 200}
+    model, design = hd.Model(family, v="task"), DESIGN | {"trials": 300}
     stated = hd.simulate(model, design, {"v": {"easy": 2, "hard": 0}, "sds": {"v": 0}}, seed=1)
     accuracy = stated.trials.frame.groupby("task")["upper"].mean()
     assert accuracy["easy"] > 0.8
-    assert accuracy["hard"] == pytest.approx(0.5, abs=0.07)
+    assert_shares(accuracy["hard"], 0.5, 3 * 300)
     first, again, other = (hd.simulate(model, design, seed=seed) for seed in (1, 1, 2))
     assert first.trials.frame.equals(again.trials.frame)
     assert not first.truth().equals(other.truth())
@@ -94,10 +98,14 @@ def test_a_posterior_gives_truths_that_join_with_its_tables(fit, subjects):
     tables = {"group": fit.summary(), "sds": fit.sds(), "coefficients": fit.coefficients()}
     if not subjects:
         tables["subject"] = fit.summary("subject")
+    # The truths are one draw of the posterior, the same one in every table.
+    is_the_draw = True
     for level, table in tables.items():
         joined = table.merge(simulation.truth(level))
         assert len(joined) == len(table)
-        assert ((joined["truth"] - joined["mean"]).abs() < 6 * joined["sd"]).all()
+        values = LEVELS[level](fit.record.model, fit.record.draws).values
+        is_the_draw &= np.isclose(values, joined["truth"]).all(axis=2)
+    assert is_the_draw.any()
 
 
 def test_resizing_real_trials_keeps_groups_and_cells_balanced():
