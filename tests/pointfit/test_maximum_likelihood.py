@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from pointfit.ideal_trials import ideal_trials
 from scipy.optimize import minimize
 
 import hierddm as hd
@@ -13,8 +14,12 @@ TRUTH = {"v": 1.2, "a": 1.4, "z": 0.45, "t": 0.3}
 PLAIN = {"sv": 0, "sz": 0, "st": 0, "contaminants": 0}
 
 
-def sample(n, seed=0, **changes):
-    return hd.Wiener(**TRUTH | changes).sample(n, seed=seed).rename(columns={"upper": "key"})
+def sample(n):
+    return hd.Wiener(**TRUTH).sample(n, seed=0).rename(columns={"upper": "key"})
+
+
+def ideal(n, **changes):
+    return ideal_trials(hd.Wiener(**TRUTH | changes), n)
 
 
 def read(frame, **keywords):
@@ -63,8 +68,8 @@ def test_estimates_and_errors_match_a_search_on_the_natural_scale():
 
 
 def test_contaminants_absorb_fast_guesses():
-    frame = sample(2000)
-    frame.loc[:19, "rt"] = np.linspace(0.1, 0.25, 20)
+    guesses = pd.DataFrame({"rt": np.linspace(0.1, 0.25, 20), "key": [True, False] * 10})
+    frame = pd.concat([ideal(2000), guesses], ignore_index=True)
     robust, naive = (
         column(hd.Model("wiener", **PLAIN | {"contaminants": c}).fit_ml(read(frame)))
         for c in ("1", 0)
@@ -73,25 +78,25 @@ def test_contaminants_absorb_fast_guesses():
 
 
 def test_a_deadline_is_censored_and_the_qpf_follows_it():
-    fit = hd.Model("wiener", **PLAIN).fit_ml(read(sample(20_000), deadline=0.8))
-    assert column(fit) == pytest.approx(TRUTH, rel=0.04)
+    fit = hd.Model("wiener", **PLAIN).fit_ml(read(ideal(4000), deadline=0.8))
+    assert column(fit) == pytest.approx(TRUTH, rel=0.01)
     qpf = fit.qpf()
-    assert np.allclose(qpf["observed_rt"], qpf["predicted_rt"], atol=0.015)
-    assert np.allclose(qpf["observed_probability"], qpf["predicted_probability"], atol=0.01)
+    assert np.allclose(qpf["observed_rt"], qpf["predicted_rt"], atol=0.003)
+    assert np.allclose(qpf["observed_probability"], qpf["predicted_probability"], atol=0.002)
 
 
 def test_a_subject_may_lack_a_cell_and_keeps_their_group():
     cells = [("007", "old", "easy"), ("007", "old", "hard"), ("b", "young", "easy")]
     frame = pd.concat(
-        sample(300, seed, v=2.0 if level == "easy" else 0.5).assign(id=who, age=age, level=level)
-        for seed, (who, age, level) in enumerate(cells)
+        ideal(300, v=2.0 if level == "easy" else 0.5).assign(id=who, age=age, level=level)
+        for who, age, level in cells
     )
     model, trials = hd.Model("wiener", v="level", a="age", **PLAIN), read(frame, subject="id")
     fit = model.fit_ml(trials)
     assert list(fit.statistics["parameters"]) == [5, 4]
     drift, caution = (fit.table[fit.table["parameter"] == name] for name in "va")
     assert list(drift["subject"] + drift["level"]) == ["007easy", "007hard", "beasy"]
-    assert list(drift["estimate"]) == pytest.approx([2.0, 0.5, 2.0], abs=0.4)
+    assert list(drift["estimate"]) == pytest.approx([2.0, 0.5, 2.0], abs=0.05)
     assert list(caution["age"]) == ["old", "young"]
     alone = hd.Model("wiener", **PLAIN).fit_ml(read(frame[frame["id"] == "b"]))
     assert fit.nll["b"] == pytest.approx(alone.nll.item(), abs=1e-5)
@@ -100,7 +105,7 @@ def test_a_subject_may_lack_a_cell_and_keeps_their_group():
 
 def test_an_estimate_on_a_bound_has_no_standard_error():
     # Fast errors are the opposite of what drift variability makes.
-    frame = sample(3000, v=2.0, z=0.5, sz=0.8)
+    frame = ideal(3000, v=2.0, z=0.5, sz=0.8)
     fit = hd.Model("wiener", **PLAIN | {"sv": "1", "z": 0.5}).fit_ml(read(frame))
     assert list(fit.statistics["on_bound"]) == ["sv"] and fit.converged
     assert [name for name, se in column(fit, "se").items() if np.isnan(se)] == ["sv"]

@@ -5,6 +5,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import assert_within_error, share_error
+from pointfit.ideal_trials import ideal_trials
 
 import hierddm as hd
 from hierddm import bundled
@@ -93,8 +95,9 @@ def test_each_objective_is_lowest_in_its_own_fit(group):
 @pytest.mark.parametrize("objective", ["x2", "wls"])
 @pytest.mark.parametrize("limit", [{"rt_range": (0.42, 0.9)}, {"deadline": 0.8}])
 def test_trimmed_and_censored_trials_give_the_truth(objective, limit):
-    fit = PLAIN.fit_quantiles(read(plain_trials(150_000), **limit), objective=objective)
-    assert estimates(fit) == pytest.approx(TRUTH, rel=0.04)
+    trials = read(ideal_trials(hd.Wiener(**TRUTH), 10_000).assign(id=0), **limit)
+    fit = PLAIN.fit_quantiles(trials, objective=objective)
+    assert estimates(fit) == pytest.approx(TRUTH, rel=0.01)
 
 
 def test_group_quantiles_average_over_those_who_gave_the_response():
@@ -178,14 +181,19 @@ def test_a_bound_and_a_failure_to_converge_are_reported(group, monkeypatch):
 
 def test_simulated_predictions_match_exact_ones(group):
     data, process = read_quantiles(group[:2]), WIENER.spec.process
-    theta = process.theta(TRUTH | {"sv": 1, "sz": 0.2, "st": 0.1, "contaminants": 0.05})[None]
+    values = TRUTH | {"sv": 1, "sz": 0.2, "st": 0.1}
+    theta = process.theta(values | {"contaminants": 0.05})[None]
     exact, simulated = (
         Comparison(data, np.zeros(1, int), model)
         for model in (Exact(process, 2.0), Simulated(process, 2.0, 200_000, 1))
     )
-    shares = simulated.bin_shares(theta, False)[0]
-    assert shares == pytest.approx(exact.bin_shares(theta, False)[0], abs=0.003)
-    assert simulated.predict(theta)[1] == pytest.approx(exact.predict(theta)[1], rel=0.015)
+    shares = exact.bin_shares(theta, False)[0]
+    assert_within_error(simulated.bin_shares(theta, False)[0], shares, share_error(shares, 200_000))
+    # A quantile's error is that of the share below it, over the density there.
+    (probability,), (rt,) = exact.predict(theta)
+    density = 0.95 * hd.Wiener(**values).pdf(rt, [[False], [True]]) + 0.05 / 4
+    error = share_error(np.array(data.levels), 200_000 / probability[:, None]) / density
+    assert_within_error(simulated.predict(theta)[1][0], rt, error)
 
 
 @pytest.mark.parametrize(
