@@ -22,22 +22,31 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def study():
-    """Simulated: v is 2.5 (easy) and 1 (hard), a is 1 (speed) and 1.6 (accuracy), t about 0.35."""
+def study_truth():
+    """A row for each person's cell. For the median person v is 2.5 (easy) and 1 (hard), a is 1
+    (speed) and 1.6 (accuracy), and t is 0.35."""
     people = {"007": -0.15, "ann": 0.15, "bo": -0.05, "cy": 0.05}
     drifts, separations = {"easy": 2.5, "hard": 1.0}, {"speed": 1.0, "accuracy": 1.6}
+    return pd.DataFrame(
+        {
+            "subject": who,
+            "difficulty": difficulty,
+            "instruction": instruction,
+            "v": drifts[difficulty] + 2 * people[who],
+            "a": separations[instruction] * (1 - people[who]),
+            "t": 0.35 + people[who] / 4,
+        }
+        for who, difficulty, instruction in product(people, drifts, separations)
+    )
+
+
+@pytest.fixture(scope="session")
+def study(study_truth):
     cells = [
-        hd.Wiener(
-            v=drifts[difficulty] + 2 * people[who],
-            a=separations[instruction] * (1 - people[who]),
-            t=0.35 + people[who] / 4,
-            sv=0.8,
-            sz=0.2,
-            st=0.12,
-        )
+        hd.Wiener(v=cell.v, a=cell.a, t=cell.t, sv=0.8, sz=0.2, st=0.12)
         .sample(60, seed=seed)
-        .assign(id=who, difficulty=difficulty, instruction=instruction)
-        for seed, (who, difficulty, instruction) in enumerate(product(people, drifts, separations))
+        .assign(id=cell.subject, difficulty=cell.difficulty, instruction=cell.instruction)
+        for seed, cell in enumerate(study_truth.itertuples())
     ]
     frame = pd.concat(cells, ignore_index=True)
     frame["key"] = frame.pop("upper").map({True: "right", False: "left"})

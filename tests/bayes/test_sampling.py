@@ -1,25 +1,35 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
+from monte_carlo import ESS_DOF, assert_within_error
+from scipy import stats
 
 import hierddm as hd
 from hierddm.errors import ConvergenceWarning
 from hierddm.results.convergence import diagnose
+from hierddm.results.estimates import cell_values, deviations, mixing
 
 pytestmark = pytest.mark.filterwarnings("ignore::hierddm.errors.ConvergenceWarning")
 SHORT = {"draws": 30, "tune": 40, "chains": 2, "seed": 3, "progress": False}
 
 
-def test_the_default_fit_converges_and_recovers_the_truth(fit):
+def test_the_default_fit_converges_and_recovers_the_truth(fit, study_truth):
     assert fit.diagnostics.converged
     table = fit.summary()
     assert table.r_hat.max() <= 1.01
     assert table.ess_bulk.min() >= 400
     truth = [2.5, 1.0, 1.6, 1.0, 0.5, 0.35, 0.12]
     assert list(table.parameter[:7]) == ["v", "v", "a", "a", "z", "t", "st"]
-    assert ((table.lower[:7] < truth) & (table.upper[:7] > truth)).all()
+    assert_within_error(table["mean"][:7], truth, table.sd[:7])
+    # Four people say little of their population, so their own values are the sharper check. The
+    # widest SDs keep a posterior that ignored the data from passing.
+    cells = [("v", ["difficulty"], 0.5), ("a", ["instruction"], 0.2), ("t", [], 0.025)]
+    for name, factors, widest in cells:
+        own = fit.summary("subject").query("parameter == @name")
+        own = own.merge(study_truth[["subject", *factors, name]].drop_duplicates())
+        assert_within_error(own["mean"], own[name], own.sd)
+        assert own.sd.median() < widest
 
 
 def test_pointwise_values_sum_to_what_the_sampler_used(fit):
@@ -52,16 +62,21 @@ def test_slice_and_nuts_agree(study, family):
     model = hd.Model(
         family, v="difficulty + (1 | subject)", z=0.5, st=0.1, contaminants=0.01, **shared
     )
-    nuts, sliced = (
-        pd.concat([fit.summary(), fit.sds()], ignore_index=True)
-        for fit in (
-            model.fit(trials, sampler=sampler, draws=400, chains=2, seed=1, progress=False)
-            for sampler in ("nuts", "slice")
-        )
-    )
-    error = np.sqrt(nuts.sd**2 / nuts.ess_bulk + sliced.sd**2 / sliced.ess_bulk)
-    assert ((nuts["mean"] - sliced["mean"]).abs() < 4 * error).all()
-    np.testing.assert_allclose(nuts.sd, sliced.sd, rtol=0.3)
+    values = []
+    for sampler in ("nuts", "slice"):
+        # A chain can linger in a minor mode. Among four, that shows in the ESS and so in the error.
+        fit = model.fit(trials, sampler=sampler, draws=200, chains=4, seed=1, progress=False)
+        parts = [kind(fit.record.model, fit.record.draws) for kind in (cell_values, deviations)]
+        values.append(np.concatenate([part.values for part in parts], axis=2))
+    # Ranks among both samplers' draws, since a long tail makes a mean or an SD erratic. They
+    # compare the centres, and their distances from the middle compare the widths.
+    ranks = stats.rankdata(np.reshape(values, (-1, values[0].shape[2])), axis=0)
+    ranks = (ranks / len(ranks) - 0.5).reshape(np.shape(values))
+    scores = np.concatenate([ranks, np.abs(ranks)], axis=3)
+    ess = np.array([mixing(own)[0] for own in scores])
+    error = np.sqrt((scores.var(axis=(1, 2)) / ess).sum(axis=0))
+    assert_within_error(*scores.mean(axis=(1, 2)), error, ESS_DOF)
+    assert np.median(ess, axis=1).min() > 100  # chains that stood still would agree with any
 
 
 def test_jumps_keep_the_log_posterior_and_cores_change_nothing(study):
@@ -85,7 +100,7 @@ def test_one_subject_matches_a_grid(study):
     log_mass = wiener.logpdf(trials.frame.rt, trials.frame.upper).sum(axis=2)
     mass = np.exp(log_mass - v**2 / 8 - (log_a - np.log(1.4)) ** 2 / 0.5)
     exact = [np.average(x, weights=mass) for x in (v, np.exp(log_a))]
-    assert ((table["mean"] - exact).abs() < 4 * table.sd / np.sqrt(table.ess_bulk)).all()
+    assert_within_error(table["mean"], exact, table.sd / np.sqrt(table.ess_bulk), ESS_DOF)
 
 
 def test_planted_guesses_and_a_one_sided_person_fit(study, fit):
@@ -99,9 +114,11 @@ def test_planted_guesses_and_a_one_sided_person_fit(study, fit):
 
 
 def test_an_unconverged_fit_says_so_first(study, fit):
-    with pytest.warns(ConvergenceWarning, match="extend"):
+    with pytest.warns(ConvergenceWarning, match="NOT CONVERGED"):
         short = fit.model.fit(study, **SHORT | {"draws": None, "max_draws": 20})
     assert str(short).startswith("NOT CONVERGED")
+    # So short a warm-up may leave a divergence, which gets other advice.
+    assert "extend" in str(replace(short.diagnostics, divergences=0))
     longer = short.extend(15, progress=False)
     assert longer.diagnostics.draws == 35
     np.testing.assert_array_equal(longer.record.draws.x[:, :20], short.record.draws.x)
@@ -109,16 +126,17 @@ def test_an_unconverged_fit_says_so_first(study, fit):
 
 def test_chains_in_separate_modes_are_reported(fit):
     draws = fit.record.draws
+    sd, st = draws.pooled.x.std(axis=0), fit.record.model.design.group_size + 1
     x = draws.x.copy()
-    x[0, :, 0] += 1.0
+    x[0, :, 0] += 10 * sd[0]
     diagnostics = diagnose(fit.record.model, replace(draws, x=x))
     assert diagnostics.separate_modes
     assert "separate modes" in str(diagnostics)
     x = draws.x.copy()
-    x[0, :, 0] += 0.05
-    x[0, :, fit.record.model.design.group_size + 1] += 3.0
+    x[0, :, 0] += sd[0]  # enough for R-hat to see, and too little for a mode
+    x[0, :, st] += 3.0
     assert diagnose(fit.record.model, replace(draws, x=x)).worst == "subject 007 st"
-    x[0, x.shape[1] // 2 :, fit.record.model.design.group_size + 1] -= 3.0
+    x[0, x.shape[1] // 2 :, st] -= 3.0
     assert diagnose(fit.record.model, replace(draws, x=x)).worst == "subject 007 st"
 
 
@@ -131,6 +149,8 @@ def test_an_rt_beyond_the_guesses_and_the_starting_values_tail_still_fits(study)
     frame = study.frame.copy()
     frame.loc[5, "rt"] = 9.0
     model = hd.Model("accumulator", contaminant_max=3)
-    result = model.fit(replace(study, frame=frame), draws=25, tune=10, chains=1, progress=False)
+    result = model.fit(
+        replace(study, frame=frame), **SHORT | {"draws": 25, "tune": 10, "chains": 1}
+    )
     assert result.trial_table().loc[5, "p_contaminant"] == 0
     assert np.isfinite(result.loo().elpd)

@@ -1,6 +1,7 @@
 import json
 
 import pandas as pd
+from monte_carlo import assert_within_error
 
 from hierddm import bundled
 from hierddm.cli import main
@@ -19,4 +20,7 @@ def test_the_demo_converges_on_its_truth(tmp_path, monkeypatch, capsys):
         truth = pd.read_csv(bundled.path("data/demo") / truths)
         table = pd.read_csv(out / name).drop(columns="truth", errors="ignore").merge(truth)
         assert len(table) == len(truth)
-        assert table["truth"].between(table["lower"], table["upper"]).mean() >= 0.85
+        assert_within_error(table["mean"], table["truth"], table["sd"])
+        # A posterior that ignored the data would be too wide to fail that.
+        sharp = table.query("parameter in ('v', 'a', 't')")
+        assert (sharp["sd"] / sharp["truth"]).median() < 0.1
