@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
-from plots.borrowed_draws import HOSTILE, with_hostile_labels
+from plots.borrowed_draws import HOSTILE, with_frame, with_hostile_labels
 
 import hierddm as hd
 from hierddm.plots.qpf import draw_qpf
@@ -74,6 +74,8 @@ def test_responses_that_would_overlap_get_their_own_panels(fit):
 
 
 def test_omitted_cells_are_noted(fit):
+    frame = fit.trials.frame
+    fit = with_frame(fit, frame.assign(upper=frame["upper"] | (frame["difficulty"] == "easy")))
     count = fit.qpf("ann").query("instruction == 'accuracy' and quantile == 0.5")["sparse"].sum()
     assert count > 0
     assert f"{count} sparse cell" in texts(fit.plot_qpf("ann"))

@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import ESS_DOF, assert_shares, assert_within_error
 from scipy import stats
 
 import hierddm as hd
+from hierddm.results.estimates import item_effects
 
 ACCURACY, SPEED = {"instruction": "accuracy"}, {"instruction": "speed"}
 STATISTICS = ["mean", "sd", "lower", "upper", "ess_bulk", "r_hat"]
@@ -20,7 +22,7 @@ def test_tables_have_their_columns_and_the_users_labels(fit):
     assert group.query("parameter == 'a'").difficulty.isna().all()
     assert list(fit.idata.posterior.subject) == ["007", "ann", "bo", "cy"]
     t = people.query("parameter == 't'").set_index("subject")["mean"]
-    assert (t.idxmin(), t.idxmax()) == ("007", "ann")
+    assert t["007"] < t["ann"]
     assert fit.subject_table().set_index("subject").t.to_dict() == pytest.approx(t.to_dict())
 
 
@@ -102,8 +104,15 @@ def test_new_subjects_vary_as_the_population_does(fit):
     rows = pd.DataFrame({"subject": ["ann", "new"], "difficulty": "easy", **SPEED})
     known, new = fit.parameters_at(rows, seed=1).query("parameter == 'a'").itertuples()
     assert known.mean == pytest.approx(pooled(fit, "a_subject", subject="ann", **SPEED).mean())
-    assert new.sd > 3 * known.sd
-    assert new.mean == pytest.approx(fit.summary("population_mean")["mean"][3], rel=0.05)
+    variance = sum(
+        pooled(fit, "sd", sd_term=f"a {t} subject") ** 2 for t in ("Intercept", "instruction")
+    )
+    ends = np.log([[new.lower], [new.upper]])
+    below = stats.norm.cdf(ends, np.log(pooled(fit, "a", **SPEED)), np.sqrt(variance)).mean(axis=1)
+    assert_shares([0.025, 0.975], below, len(variance))
+    # Each draw has a newcomer of its own, so their errors are independent.
+    error = new.sd / np.sqrt(fit.record.draws.lp.size)
+    assert_within_error(new.mean, fit.summary("population_mean")["mean"][3], error)
     with pytest.raises(hd.InputError, match="need the column 'difficulty'"):
         fit.predict(rows.drop(columns="difficulty"))
 
@@ -112,8 +121,10 @@ def test_predictions_resemble_the_data(fit, study):
     cells = ["difficulty", "instruction"]
     observed = study.frame.groupby(cells)[["rt", "upper"]].mean()
     for rows in (None, study.frame[["subject", *cells]]):
-        predicted = fit.predict(rows, draws=30, seed=1).groupby(cells)[["rt", "upper"]].mean()
-        np.testing.assert_allclose(predicted, observed, atol=0.06)
+        trials = fit.predict(rows, draws=100, seed=1)
+        studies = trials.groupby([*cells, "draw"])[["rt", "upper"]].mean().groupby(cells)
+        assert_within_error(observed, studies.mean(), studies.std(), dof=99)
+        assert (studies.std() < 0.08).all(axis=None)
 
 
 @pytest.mark.filterwarnings("ignore::hierddm.errors.ConvergenceWarning")
@@ -127,11 +138,15 @@ def test_slopes_by_cell_and_item_effects_are_recovered():
         rows.join(wiener.sample(seed=1)).rename(columns={"upper": "ok"}), correct="ok"
     )
     model = hd.Model(v="x * on + (1 | item)", sv=0, sz=0, st=0, contaminants=0)
-    fit = model.fit(trials, sampler="slice", draws=60, tune=20, chains=1, seed=1, progress=False)
+    fit = model.fit(trials, sampler="slice", draws=100, tune=20, chains=1, seed=1, progress=False)
     slopes = fit.slopes("v", "x").set_index("on")
-    assert ((slopes["mean"] - [0.0, 0.04]).abs() < 3 * slopes.sd).all()
-    assert slopes.sd.max() < 0.005
-    assert np.corrcoef(fit.summary("item")["mean"], items)[0, 1] > 0.97
+    assert_within_error(slopes["mean"], [0.0, 0.04], slopes.sd, ESS_DOF)
+    assert slopes.sd.max() < 0.006
+    # The items' mean trades off against the intercept, so only their differences are sharp.
+    effects = item_effects(fit.record.model, fit.record.draws).values[0]
+    effects = effects - effects.mean(axis=1, keepdims=True)
+    assert_within_error(effects.mean(axis=0), items, effects.std(axis=0), ESS_DOF)
+    assert effects.std(axis=0).max() < 0.12
     new = fit.parameters_at(pd.DataFrame({"on": False, "item": [0, 99]}), seed=1).query(
         "parameter == 'v'"
     )

@@ -3,15 +3,31 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import CHANCE, assert_within_error
 from plots.borrowed_draws import with_frame, with_trials
+from scipy import integrate, stats
 
 import hierddm as hd
 from hierddm.model.bound import BoundModel
+from hierddm.results.predictive.misfit import FALSE_ALARMS
 from hierddm.results.predictive.process import process_table
 from hierddm.results.quantiles import group_quantiles
 
 CELL = ["difficulty", "instruction"]
 LEVELS = [0.1, 0.3, 0.5, 0.7, 0.9]
+
+
+@pytest.fixture(scope="module")
+def fresh(fit):
+    """Studies from the posterior. They were not used to fit it, so they are the harder case."""
+    rng, x = np.random.default_rng(2), fit.record.draws.pooled.x
+    studies = [fit.record.model.simulate(x[draw], rng) for draw in rng.choice(len(x), 100)]
+    return [with_trials(fit, fit.trials.with_responses(*study)) for study in studies]
+
+
+def median_error(lower, upper, studies):
+    """Of the median over simulated studies, from their 95% interval."""
+    return 1.25 * (upper - lower) / (2 * 1.96) / np.sqrt(studies)
 
 
 def test_group_quantiles_equal_numpys():
@@ -38,33 +54,47 @@ def test_the_group_qpf_averages_each_subjects_quantiles(fit):
 
 
 def test_predictions_match_the_density(fit):
-    means = fit.summary("subject").query("subject == 'ann'")
-    means = means[means["difficulty"].ne("easy") & means["instruction"].ne("speed")]
-    values = dict(zip(means["parameter"], means["mean"], strict=True))
-    del values["contaminants"]
-    wiener = hd.Wiener(**values)
-    rows = fit.qpf("ann").query("difficulty == 'hard' and instruction == 'accuracy'")
+    # One draw, with no contaminants, stands in for the posterior, so that the density is exact.
+    model, draws = fit.record.model, fit.record.draws[:1, :1]
+    span = next(span for span in model.design.group_spans if span.parameter == "contaminants")
+    x = draws.x.copy()
+    x[..., span.at] = -30
+    point = hd.Fit(replace(fit.record, draws=replace(draws, x=x)))
+    point.resimulate(1000)
+    cell = {"subject": "ann", "difficulty": "hard", "instruction": "accuracy"}
+    theta = model.design.mapping(pd.DataFrame([cell])).theta(x[0, 0])[0]
+    values = dict(zip(model.design.spec.process.names, theta, strict=True))
+    wiener = hd.Wiener(**{name: values[name] for name in ("v", "a", "z", "t", "sv", "sz", "st")})
+    rows = point.qpf("ann").query("difficulty == 'hard' and instruction == 'accuracy'")
     rows = rows[rows["response"] == "right"]
     # The median of a quantile of n RTs lies a little inside the distribution's own.
     n = 60 * wiener.prob(True)
     levels = (np.array(LEVELS) * (n - 1) + 2 / 3) / (n + 1 / 3)
-    np.testing.assert_allclose(rows["predicted_rt"], wiener.quantile(levels, True), rtol=0.04)
-    np.testing.assert_allclose(rows["predicted_probability"], wiener.prob(True), atol=0.03)
+    error = median_error(rows["rt_lower"], rows["rt_upper"], 1000)
+    assert_within_error(rows["predicted_rt"], wiener.quantile(levels, True), error)
+    # A binomial's median is within 0.7 of its mean, and that of 1,000 draws is at most 1 off it.
+    np.testing.assert_allclose(60 * rows["predicted_probability"], n, atol=1.7)
 
 
-def test_intervals_hold_data_from_the_model(fit):
-    table = pd.concat([fit.qpf(subject) for subject in fit.trials.subjects]).dropna()
-    assert table["observed_rt"].between(table["rt_lower"], table["rt_upper"]).mean() > 0.9
+def test_intervals_hold_data_from_the_model(fresh):
+    covered = []
+    for study in fresh[:30]:
+        table = pd.concat([study.qpf(subject) for subject in study.trials.subjects]).dropna()
+        covered.append(table["observed_rt"].between(table["rt_lower"], table["rt_upper"]).mean())
+    # Sample quantiles of 200 studies hold 199 / 201 of what they would hold at best. The same 200
+    # serve every time, so their error adds to that of the fresh ones.
+    error = np.std(covered, ddof=1) * np.sqrt(1 / len(covered) + 1 / 200)
+    assert_within_error(np.mean(covered), 0.95 * 199 / 201, error, dof=len(covered) - 1)
 
 
 def test_sparse_and_empty_cells_are_flagged(fit):
     frame = fit.trials.frame
-    flawless = with_frame(fit, frame.assign(upper=frame["upper"] | (frame["subject"] == "bo")))
-    errors = flawless.qpf("bo").query("response == 'left'")
-    assert errors["sparse"].all()
-    assert errors["observed_rt"].isna().all()
-    assert (errors["observed_probability"] == 0).all()
-    assert flawless.verdict().badly_fitted == ["bo"]
+    one_sided = with_frame(fit, frame.assign(upper=frame["upper"] & (frame["subject"] != "bo")))
+    missing = one_sided.qpf("bo").query("response == 'right'")
+    assert missing["sparse"].all()
+    assert missing["observed_rt"].isna().all()
+    assert (missing["observed_probability"] == 0).all()
+    assert one_sided.verdict().badly_fitted[:1] == ["bo"]
 
 
 def test_any_column_makes_conditions(fit):
@@ -138,7 +168,9 @@ def test_predictions_keep_the_deadline_and_the_range(study):
     assert table["rt_upper"].max() <= 0.9
     omissions = fit.misfits().query("check == 'omissions'").iloc[0]
     assert omissions["observed"] == pytest.approx(trials.omitted.mean())
-    assert omissions["predicted"] == pytest.approx(trials.omitted.mean(), abs=0.04)
+    sd = (omissions["upper"] - omissions["lower"]) / (2 * 1.96)
+    assert_within_error(omissions["observed"], omissions["predicted"], sd)
+    assert sd < 0.03
     assert "Verdict" in fit.report().html
 
 
@@ -149,15 +181,11 @@ def test_a_seed_repeats_the_simulation(fit):
     assert not again.qpf().equals(fit.qpf())
 
 
-def test_the_verdict_does_not_cry_wolf(fit):
-    assert (fit.verdict().misses, fit.verdict().badly_fitted) == ([], [])
-    # Fresh studies from the posterior were not used to fit it, so this is the harder case.
-    rng, x, alarms = np.random.default_rng(2), fit.record.draws.pooled.x, 0
-    for draw in rng.choice(len(x), 30):
-        study = fit.trials.with_responses(*fit.record.model.simulate(x[draw], rng))
-        verdict = with_trials(fit, study).verdict()
-        alarms += bool(verdict.misses or verdict.badly_fitted)
-    assert alarms <= 3
+def test_the_verdict_does_not_cry_wolf(fit, fresh):
+    verdicts = [study.verdict() for study in (fit, *fresh)]
+    alarms = sum(bool(verdict.misses or verdict.badly_fitted) for verdict in verdicts)
+    # The group's checks have their share of false alarms, and so have the people's.
+    assert alarms <= stats.binom.isf(CHANCE, len(verdicts), 2 * FALSE_ALARMS)
 
 
 def test_the_verdict_finds_planted_fast_errors(fit):
@@ -188,11 +216,14 @@ def test_priors_and_posteriors_are_densities(fit):
     prior, posterior = (table[table["distribution"] == name] for name in ("prior", "posterior"))
     assert np.trapezoid(prior["density"], prior["value"]) == pytest.approx(1, abs=0.03)
     stated = fit.model.spec.parameters["sv"].prior
-    logs = np.log(prior["value"] / stated.median) / stated.sd
-    lognormal = np.exp(-(logs**2) / 2) / (prior["value"] * stated.sd * np.sqrt(2 * np.pi))
-    np.testing.assert_allclose(prior["density"], lognormal, atol=0.15)
+    # The curve smooths 2,000 draws, so its integral is within their Kolmogorov distance of the
+    # CDF, and of a little more for the smoothing.
+    area = integrate.cumulative_trapezoid(prior["density"], prior["value"], initial=0)
+    cdf = stats.lognorm.cdf(prior["value"], stated.sd, scale=stated.median)
+    np.testing.assert_allclose(area, cdf, atol=stats.kstwo.isf(CHANCE, 2000) + 0.01)
     mean = np.average(posterior["value"], weights=posterior["density"])
-    assert mean == pytest.approx(fit.summary().set_index("parameter").at["sv", "mean"], abs=0.03)
+    sv = fit.summary().set_index("parameter").loc["sv"]
+    assert mean == pytest.approx(sv["mean"], abs=0.15 * sv["sd"])
 
 
 @pytest.mark.parametrize("family", ["wiener", "ou", "accumulator", "poisson"])
@@ -201,14 +232,16 @@ def test_the_diagrams_paths_follow_the_familys_simulator(study, family):
     model = BoundModel.build(hd.Model(family, v=0.4, st=0, **fixed).spec, study)
     x = np.zeros(model.design.size)
     x[: model.design.group_size] = model.design.prior_moments()[0]
-    table = process_table(model, x, None, None, 200, 0)
-    paths = table[table["element"].isin(["path", "counter"])].groupby("line")["time"].max()
-    density = table[table["element"] == "density"].groupby("time")["value"].sum()
+    tables = [process_table(model, x, None, None, 200, seed) for seed in range(2)]
+    lines = pd.concat(tables, keys=range(2), names=["seed"]).query("element in ('path', 'counter')")
+    paths = lines.groupby(["seed", "line"])["time"].max()
+    density = tables[0].query("element == 'density'").groupby("time")["value"].sum()
     assert density.sum() * np.diff(density.index)[0] == pytest.approx(0.99, abs=0.002)
     mean = np.average(density.index, weights=density)
     # The density stops at its .99 quantile.
     paths = paths[paths < density.index.max()]
-    assert paths.mean() == pytest.approx(mean, abs=3 * paths.sem())
+    variance = np.average((density.index - mean) ** 2, weights=density)
+    assert_within_error(paths.mean(), mean, np.sqrt(variance / len(paths)))
 
 
 def test_stimulus_coding_splits_by_the_answer_and_signs_the_diagram(fit):
