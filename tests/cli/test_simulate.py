@@ -22,9 +22,12 @@ draws = 100
 seed = 1
 [truth]
 {parameter} = {{ easy = 2.5, hard = 0.8 }}
+[truth.sds]
+v = 0.05
+a = 0.05
 [truth.design]
 subjects = 3
-trials = 40
+trials = 120
 coding = "accuracy"
 within = {{ task = ["easy", "hard"] }}
 """
