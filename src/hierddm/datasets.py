@@ -50,14 +50,14 @@ DATASETS = {
         *_RTDISTS,
         "data/speed_acc.RData",
         "991429ecb0a6711dd32422ee4cff9eb7d3010c9de9434387aa36b8788e573f62",
-        {"subject": "id", "upper": "word", "exclude": {"censor": [True]}},
+        {"subject": "id", "upper": "word", "exclude": {"censor": [True]}, "rt_range": (0.18, 3.0)},
     ),
     "rr98": Dataset(
         "Ratcliff & Rouder (1998), Experiment 1: brightness discrimination",
         *_RTDISTS,
         "data/rr98.rda",
         "91ff255d3cb557fc98692517163eb5b9615d4e6e05e98992b3a0d164945724d8",
-        {"subject": "id", "upper": "light", "exclude": {"outlier": [True]}},
+        {"subject": "id", "upper": "light", "exclude": {"outlier": [True]}, "rt_range": (0.2, 2.5)},
     ),
     "med_dec": Dataset(
         "Trueblood et al. (2018): blast-cell judgments",
@@ -131,7 +131,8 @@ def load(name: str, *, cache: Folder = None, mirror: str | None = None) -> pd.Da
 
 
 def trials(name: str, *, cache: Folder = None, mirror: str | None = None, **changes: Any) -> Trials:
-    """The trials after the usual exclusions. `changes` are keywords of `read_trials`."""
+    """The trials after the usual exclusions, truncated where those go by RT. `changes` are
+    keywords of `read_trials`."""
     table = load(name, cache=cache, mirror=mirror)
     return read_trials(table, **(_look_up(name).keywords | changes))
 

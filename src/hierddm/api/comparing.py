@@ -8,13 +8,14 @@ import pandas as pd
 from hierddm.api.fit import Fit
 from hierddm.errors import ConvergenceWarning, InputError
 from hierddm.results.comparison import Comparison, Entrant, check_comparable
+from hierddm.results.predictive.ranking import blind_spot
 
 
 def compare(fits: Mapping[str, Fit], ic: str = "loo", by: str | None = None) -> pd.DataFrame:
     """Rank fits of the same trials, best first.
 
     Args:
-        fits: Fits by name, with the same trials, `rt_range`, deadlines and contaminant range.
+        fits: Fits by name, with the same trials, `rt_range`, deadlines and any `contaminant_max`.
         ic: "loo" or "waic".
         by: "subject" gives a row for each person and model, against the best model for that person.
 
@@ -22,7 +23,9 @@ def compare(fits: Mapping[str, Fit], ic: str = "loo", by: str | None = None) -> 
         `elpd` and its `se`; `elpd_diff` from the best (zero or negative) with `diff_se` over trials
         and `diff_se_subject` clustered by person; the stacking `weight`; `diff_contaminants`, the
         part of the difference from trials that either model takes for a guess; `subjects_best`;
-        `p`; the number of `unreliable` trials (a high Pareto k); and `converged`.
+        `p`; the number of `unreliable` trials (a high Pareto k);
+        `differs_between_people`, if the model differs from the best by a term that compares
+        people, which scores over trials cannot judge; and `converged`.
     """
     if ic not in ("loo", "waic") or by not in (None, "subject"):
         raise InputError(
@@ -41,4 +44,7 @@ def compare(fits: Mapping[str, Fit], ic: str = "loo", by: str | None = None) -> 
         if score.unreliable:
             warnings.warn(f"{name}: {score}. fit.trial_table() lists them.", stacklevel=2)
     comparison = Comparison(entrants)
+    for name, terms in comparison.unseen.items():
+        if terms:
+            warnings.warn(blind_spot(name, next(iter(comparison.entrants)), terms), stacklevel=2)
     return comparison.by_subject() if by else comparison.overall()

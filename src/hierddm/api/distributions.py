@@ -108,8 +108,9 @@ class Distribution:
     def observed(cls, name: str, trials: "Trials", **parameters: Any) -> Any:
         """Add the trials to the enclosing `pm.Model`, with tensors or numbers for the parameters.
 
-        Each is a scalar or has a value for each trial. `contaminants`, `contaminant_max` and
-        `omissions` may be given too; deadlines, trimming and stimulus coding come from `trials`.
+        Each is a scalar or has a value for each trial. `contaminants`, `fast_share`,
+        `contaminant_max` and `omissions` may be given too; deadlines, trimming and stimulus coding
+        come from `trials`.
         """
         from hierddm.bayes.observed import add_observed
 

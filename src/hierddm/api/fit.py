@@ -2,7 +2,7 @@
 
 import html
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,13 +14,18 @@ import xarray as xr
 
 from hierddm.api.model import Model
 from hierddm.api.pictures import Pictures
+from hierddm.bayes.far_density import FarDensity
 from hierddm.data.trials import Trials
 from hierddm.errors import ConvergenceWarning, InputError
+from hierddm.likelihood.rows import distinct_rows
 from hierddm.model.description import conventions
 from hierddm.model.settings import Diagnostics, Settings
 from hierddm.results import estimates
+from hierddm.results.bayes_factors import Null, bayes_factors, term_null
+from hierddm.results.contrasts import Difference, free_parameter
 from hierddm.results.criteria import Criterion, criterion, score_trials
 from hierddm.results.new_data import NewRows, simulated_table, spaced
+from hierddm.results.slopes import Slope, every_slope, stack_slopes
 from hierddm.results.storage import Record, load_record, save_record
 from hierddm.results.tree import SAMPLE, build_tree
 
@@ -103,39 +108,105 @@ class Fit(Pictures):
         people = design.cells[["subject", *design.between]].drop_duplicates("subject")
         return people.merge(wide, on="subject", suffixes=("", "_estimate"))
 
+    @cached_property
+    def _far_density(self) -> FarDensity:
+        return FarDensity(self.record.model, self.record.draws)
+
+    def _bayes_factors(self, null: Null) -> dict[str, Any]:
+        return bayes_factors(self.record.model, self.record.draws, null, self._far_density)
+
     def contrast(
         self,
         parameter: str,
         first: Mapping[str, Any],
-        second: Mapping[str, Any],
+        second: Mapping[str, Any] | float,
         rope: float | tuple[float, float] | None = None,
+        *,
+        across: Sequence[Mapping[str, Any]] | None = None,
     ) -> pd.DataFrame:
-        """`first` minus `second`, each naming cells as in `{"condition": "speed"}`.
+        """`first` minus `second` for the median subject, over the same cells of other factors.
 
-        Gives the interval, `p_direction`, the share `in_rope`, and the Savage-Dickey `bf10` with
-        its values under a prior on the difference that is half and twice as wide.
+        Args:
+            parameter: A free parameter.
+            first: A level or a list of levels for any factors, and a value for any covariates.
+            second: Likewise, or a number to test `first` against.
+            rope: A half-width or (low, high), within which a difference is too small to matter.
+            across: The two sides of a second contrast, for a difference of differences. That is
+                on the link scale.
+
+        Returns:
+            One row: the interval, `p_direction`, `in_rope`, and the columns of `bayes_factor`.
+
+        Example:
+            >>> fit.contrast("a", {"task": "hard"}, {"task": "easy"})
+            >>> fit.contrast("z", {}, 0.5)
+            >>> groups = {"group": "control"}, {"group": "patient"}
+            >>> fit.contrast("a", {"task": "hard"}, {"task": "easy"}, across=groups)
         """
-        from hierddm.results.contrasts import contrast
+        difference = Difference.of(self.record.model.design, parameter, first, second, across)
+        null = difference.null()
+        difference.check_signs(self.record.draws.pooled.x)
+        return difference.table(self.record.draws, rope).assign(**self._bayes_factors(null))
 
-        return contrast(self.record.model, self.record.draws, parameter, first, second, rope)
+    def bayes_factor(self, parameter: str, term: str) -> pd.DataFrame:
+        """The evidence that a whole term has an effect on the median subject.
+
+        Args:
+            parameter: A free parameter.
+            term: One term of its formula: a factor, a covariate, or an interaction with a colon.
+
+        Returns:
+            One row: `bf10`, the same with the term's prior half and twice as wide, `prior_sd`,
+            the relative Monte Carlo error `bf10_error`, and `bf10_is_bound`, which is True where
+            `bf10` is only the least that it can be.
+
+        Example:
+            >>> fit.bayes_factor("v", "group:difficulty")
+        """
+        design = self.record.model.design
+        free_parameter(design, parameter)
+        factors = self._bayes_factors(term_null(design, parameter, term))
+        return pd.DataFrame([{"parameter": parameter, "term": term, **factors}])
 
     def slopes(
-        self, parameter: str, covariate: str, at: float | None = None, link: bool = False
+        self,
+        parameter: str | None = None,
+        covariate: str | None = None,
+        at: float | None = None,
+        link: bool = False,
     ) -> pd.DataFrame:
-        """The change per unit of a covariate in each cell, at its mean or `at` a value."""
-        from hierddm.results.contrasts import slopes
+        """The change in a parameter per unit of a covariate, in each cell.
 
-        return slopes(self.record.model, self.record.draws, parameter, covariate, at, link)
+        Args:
+            parameter: With `covariate`, one slope, which then gets the columns of `bayes_factor`.
+                Without them, every slope in the model.
+            covariate: A column of numbers in the parameter's formula.
+            at: Where on a curve, in place of the covariate's mean.
+            link: On the link scale, in place of the natural one.
 
-    def parameters_at(self, rows: pd.DataFrame, seed: int | None = None) -> pd.DataFrame:
-        """Every parameter at new rows. With no `subject` column they are the median subject's; an
-        unknown subject or item is drawn from the population."""
+        Example:
+            >>> fit.slopes("a", "theta")
+        """
+        design, draws = self.record.model.design, self.record.draws
+        if parameter is None and covariate is None and at is None:
+            return stack_slopes(design, [slope.table(draws, link) for slope in every_slope(design)])
+        if parameter is None or covariate is None:
+            raise InputError('Name both the parameter and the covariate: slopes("a", "theta").')
+        slope = Slope(design, parameter, covariate, at)
+        # Cells that the formula gives one slope share the work.
+        first, same = distinct_rows(*(slope.weights / np.abs(slope.weights).max()).round(6).T)
+        factors = pd.DataFrame([self._bayes_factors(slope.nulls()[k]) for k in first])
+        return slope.table(draws, link).join(factors.iloc[same].reset_index(drop=True))
+
+    def parameters_at(self, rows: pd.DataFrame | Trials, seed: int | None = None) -> pd.DataFrame:
+        """Every parameter at new rows, which are read as the fit's trials were. Rows that name
+        nobody are the median subject's; an unknown subject or item is drawn from the population."""
         new = NewRows(self.record.model, rows)
         quantities = new.parameters(self.record.draws, np.random.default_rng(seed))
         return estimates.describe(quantities, with_mixing=False)
 
     def predict(
-        self, rows: pd.DataFrame | None = None, draws: int = 50, seed: int | None = None
+        self, rows: pd.DataFrame | Trials | None = None, draws: int = 50, seed: int | None = None
     ) -> pd.DataFrame:
         """Simulated trials for each of `draws` posterior draws: of the fitted design, or of new
         rows as for `parameters_at`. Deadlines and `rt_range` apply as they did to the data."""
@@ -203,14 +274,25 @@ class Fit(Pictures):
         design = self.record.model.design
         return [str(self.diagnostics), self.trials.describe()[0], *conventions(design.spec, design)]
 
+    def _shown(self) -> dict[str, pd.DataFrame]:
+        """The tables that stand for the fit, by title."""
+        tables = {"The median subject, with 95% intervals:": self.summary().round(3)}
+        if len(slopes := self.slopes()):
+            # A slope's size depends on the covariate's unit, so decimals will not do.
+            sizes = {
+                name: slopes[name].map("{:.3g}".format) for name in ("mean", "sd", "lower", "upper")
+            }
+            tables["Slopes, per unit:"] = slopes.round(3).assign(**sizes)
+        return {title: table.round({"ess_bulk": 0}) for title, table in tables.items()}
+
     def __repr__(self) -> str:
-        table = self.summary().round({"ess_bulk": 0}).round(3).to_string(index=False, na_rep="")
-        return "\n".join([*self._heading(), "The median subject, with 95% intervals:", table])
+        parts = [f"{k}\n{t.to_string(index=False, na_rep='')}" for k, t in self._shown().items()]
+        return "\n".join([*self._heading(), *parts])
 
     def _repr_html_(self) -> str:
         lines = "".join(f"<p>{html.escape(line)}</p>" for line in self._heading())
-        table = self.summary().round({"ess_bulk": 0}).round(3)
-        return lines + table.to_html(index=False, na_rep="")
+        tables = self._shown().items()
+        return lines + "".join(f"<p>{k}</p>{t.to_html(index=False, na_rep='')}" for k, t in tables)
 
 
 def load(path: str | Path) -> Fit:

@@ -2,12 +2,14 @@
 
 import html
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from hierddm.data.outcomes import refuse_outcomes
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
 from hierddm.model.bound import BoundModel
@@ -30,11 +32,13 @@ class Model:
         family: "wiener", "ou", "accumulator", "poisson", "lca", "leaky" or "leaky_relative".
         pooled: The parameters that all subjects share, in place of the family's default list.
         priors: For a parameter, any of `median` (natural scale), `sd`, `effect`, `subject` and
-            `item` (link scale). The last three may map terms to numbers.
+            `item` (link scale), and `gain`. `effect`, `subject` and `item` may be given by term.
         correlated: Parameters whose subject effects correlate.
         sd_by: A between-subject column whose levels each get their own SDs.
-        contaminant_max: Contaminants are uniform from 0 to this many seconds. By default it is the
-            longest RT, rounded up.
+        contaminant_max: Makes contaminants uniform from 0 to this many seconds, as in HDDM. By
+            default they are fast guesses and heavy-tailed strays.
+        rt_scale: The lower quartile and the median of the RTs, in seconds, which set the time
+            scale of the contaminants and the default priors. By default those of the trials.
         **parameters: For each parameter a formula, or a number that fixes it; for each of the
             family's options, a choice.
 
@@ -51,11 +55,12 @@ class Model:
         correlated: list[str] | None = None,
         sd_by: str | None = None,
         contaminant_max: float | None = None,
+        rt_scale: Sequence[float] | None = None,
         **parameters: str | float | None,
     ) -> None:
         self.spec = Spec.from_keywords({
             "family": family, "pooled": pooled, "priors": priors, "correlated": correlated,
-            "sd_by": sd_by, "contaminant_max": contaminant_max, **parameters,
+            "sd_by": sd_by, "contaminant_max": contaminant_max, "rt_scale": rt_scale, **parameters,
         })  # fmt: skip
 
     @classmethod
@@ -75,6 +80,7 @@ class Model:
                 f"A model takes Trials, not a {type(trials).__name__}. Pass your data through "
                 "hierddm.read_trials first, to say which response is the upper one."
             )
+        refuse_outcomes(trials, self.spec.columns)
         return BoundModel.build(self.spec, trials)
 
     def fit(

@@ -15,6 +15,7 @@ from hierddm.api.fit import Fit
 from hierddm.api.model import Model
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
+from hierddm.likelihood.contaminants import RtScale, Uniform
 from hierddm.model.design import Design
 from hierddm.model.file import check_keys
 from hierddm.model.settings import Settings
@@ -30,7 +31,7 @@ from hierddm.studies.layout import Layout, as_trials, check_count, resized
 from hierddm.studies.power import Contrast
 from hierddm.studies.recovery import measure_recovery
 from hierddm.studies.replicates import Job, Measure, Outcome, Runner
-from hierddm.studies.simulation import Posterior, Scenario, Simulation, contaminant_max
+from hierddm.studies.simulation import Posterior, Scenario, Simulation
 
 type Truth = Mapping[str, Any] | None
 
@@ -81,14 +82,20 @@ class Power(reports.Power):
 def _spec(source: Model | Fit) -> Spec:
     if isinstance(source, Fit):
         design = source.record.model.design
-        return replace(design.spec, contaminant_max=design.longest)
+        spec = design.spec.at_scale(RtScale.of(design.trials.frame["rt"]))
+        if isinstance(design.contaminants, Uniform):
+            return replace(spec, contaminant_max=design.contaminants.longest)
+        return spec
     if not isinstance(source, Model):
         raise InputError(f"A Model or a Fit is needed here, not a {type(source).__name__}.")
     return source.spec
 
 
-def _pinned(spec: Spec, longest: float | None) -> Spec:
-    return replace(spec, contaminant_max=spec.contaminant_max or longest)
+def _pinned(spec: Spec, scenario: Scenario) -> Spec:
+    """With the scenario's contaminants and time scale, unless it names its own."""
+    made = scenario.spec
+    longest = spec.contaminant_max or (None if "fast_share" in spec.given else made.contaminant_max)
+    return replace(spec, contaminant_max=longest, rt_scale=spec.rt_scale or made.rt_scale)
 
 
 def _scenario(source: Model | Fit, design: Layout | None, truth: Truth) -> Scenario:
@@ -98,12 +105,13 @@ def _scenario(source: Model | Fit, design: Layout | None, truth: Truth) -> Scena
             raise InputError("A fit's posterior is its truth. To state values, pass fit.model.")
         pooled = source.record.draws.pooled
         kept = pooled[spaced(len(pooled), POSTERIOR_DRAWS)]
-        posterior = Posterior(source.trials, kept.x, kept.spread, same_people=design is None)
+        posterior = Posterior(
+            replace(source.record.model.design), kept.x, kept.spread, same_people=design is None
+        )
         return Scenario(spec, source.trials if design is None else as_trials(design), posterior)
     if not isinstance(truth, Mapping | None):
         raise InputError('truth must be values such as {"v": 1.5}, or None to draw from the prior.')
-    layout = as_trials(design)  # type: ignore[arg-type]
-    return Scenario(_pinned(spec, contaminant_max(layout)), layout, truth)
+    return Scenario.stated(spec, as_trials(design), truth)  # type: ignore[arg-type]
 
 
 def resized_design(
@@ -138,7 +146,7 @@ def _numbered(replicates: int) -> range:
 def _repeated(
     scenario: Scenario, fit_with: Model | None, measure: Measure, replicates: int
 ) -> tuple[list[Job], dict[str, Any]]:
-    fitted = _pinned(_spec(fit_with), scenario.spec.contaminant_max) if fit_with else scenario.spec
+    fitted = _pinned(_spec(fit_with), scenario) if fit_with else scenario.spec
     jobs = [Job({"replicate": k}, (k,), scenario, fitted, measure) for k in _numbered(replicates)]
     return jobs, scenario.identity() | {"fitted model": fitted.keywords()}
 
@@ -223,8 +231,8 @@ def recover_models(
         raise InputError("The models differ in contaminant_max, so their LOO is not comparable.")
     named = list(enumerate(scenarios.items()))
     jobs = [
-        Job({"generating": made, "replicate": k, "fitted": name}, (row, k), scenario, other.spec,
-            measure_loo, column)
+        Job({"generating": made, "replicate": k, "fitted": name}, (row, k), scenario,
+            replace(other.spec, rt_scale=scenario.spec.rt_scale), measure_loo, column)
         for k, (row, (made, scenario)), (column, (name, other))
         in product(_numbered(replicates), named, named)
     ]  # fmt: skip
@@ -257,7 +265,7 @@ def power(
         raise InputError('Write contrast as ("v", {"task": "easy"}, {"task": "hard"}).')
     asked, whole = Contrast(*contrast), _scenario(source, design, truth)
     example = whole.simulate(np.random.default_rng(0))
-    asked.values(example.bound, example.values)
+    asked.check(example)
     counts = (dict.fromkeys(n if isinstance(n, Iterable) else [n]) for n in (subjects, trials))
     jobs = []
     for people, each in product(*counts):

@@ -13,7 +13,7 @@ from hierddm.data.files import replacing
 from hierddm.errors import InputError
 from hierddm.model.draws import Draws
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Checkpoint:

@@ -1,5 +1,6 @@
 """The quadratic that approximates the log likelihood near given coefficients."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -26,6 +27,13 @@ class Slopes(NamedTuple):
         return bool(np.isfinite(self.total.sum() + self.by_x.sum()))
 
 
+class Average(NamedTuple):
+    x: np.ndarray
+    by_x: np.ndarray
+    by_cell: np.ndarray
+    information: np.ndarray
+
+
 class Quadratic(NamedTuple):
     """b'x - x'Hx / 2, with H in blocks. `absorption` moves the group's coefficients against the
     items, so that what the items share does not move the likelihood."""
@@ -35,6 +43,7 @@ class Quadratic(NamedTuple):
     cross: np.ndarray
     own: np.ndarray
     items: np.ndarray
+    group_origin: np.ndarray
     item_origin: np.ndarray
     absorption: np.ndarray
 
@@ -47,6 +56,12 @@ class Quadratic(NamedTuple):
             (self.cross @ group + np.einsum("skj,sj->sk", self.own, effects)).ravel(),
             self.items * x[len(x) - len(self.items) :],
         ])  # fmt: skip
+
+    def at(self, x: np.ndarray) -> float:
+        size, items = self.absorption.shape
+        absorbed = self.absorption @ (x[len(x) - items :] - self.item_origin)
+        x = np.concatenate([x[:size] + absorbed, x[size:]])
+        return float(x @ (self.linear - self.times(x) / 2))
 
 
 @dataclass(frozen=True)
@@ -95,7 +110,7 @@ class Curvature:
         subject, cells = design.cell_subject, np.bincount(design.cell_subject)
         for k, (name, predictor) in enumerate(design.predictors.items()):
             pull = np.bincount(subject, at.by_cell[:, k])
-            if name in ("contaminants", "omissions"):
+            if name in ("contaminants", "fast_share", "omissions"):
                 information[:, k, k] += (np.maximum(-pull, 0.0) / cells)[subject]
             elif predictor.parameter.link != "identity" and not predictor.subject:
                 information[:, k, k] += abs(pull.sum()) / len(subject)
@@ -171,7 +186,22 @@ class Curvature:
         own = blocks[:, size:, size:]
         items, absorption = self._items(information)
         items *= 1 + np.median(damping)
-        quadratic = Quadratic(by_x, group, cross, own, items, x[design.items_start :], absorption)
+        origins = x[:size], x[design.items_start :]
+        quadratic = Quadratic(by_x, group, cross, own, items, *origins, absorption)
         linear = by_x + quadratic.times(x)
         linear[design.items_start :] -= by_x[:size] @ absorption
         return quadratic._replace(linear=linear)
+
+    def average(self, points: Iterable[np.ndarray]) -> Average | None:
+        """Over those of the points that the model can be solved at, if there are any."""
+        sums, seen = [np.zeros(1)] * 4, 0
+        for x in points:
+            if (at := self.slopes(x)).finite:
+                parts = x, at.by_x, at.by_cell, self.by_cell(x, at)
+                sums, seen = [a + b for a, b in zip(sums, parts, strict=True)], seen + 1
+        return Average(*(total / seen for total in sums)) if seen else None
+
+    def averaged(self, points: Iterable[np.ndarray]) -> Quadratic | None:
+        """With slope and curvature averaged over some points, which smooths over ripples."""
+        mean = self.average(points)
+        return mean and self.quadratic(mean.x, mean.by_x, mean.information)

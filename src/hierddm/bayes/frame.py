@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from hierddm.bayes.curvature import Quadratic
+from hierddm.bayes.group_prior import Terms
 from hierddm.bayes.transport import Layout, place, place_back
 from hierddm.model.variation import Variation
 from hierddm.numerics.lanes import WIDTH
@@ -34,8 +35,10 @@ class Frame:
     variation: Variation
     quadratic: Quadratic
     spread: np.ndarray
-    """The SDs and correlation entries at the origin."""
+    """At the origin."""
     stretch: np.ndarray
+    frozen: bool = False
+    """Whether the prior is the normal one that stands in for it, which Newton steps need."""
 
     @property
     def size(self) -> int:
@@ -52,16 +55,20 @@ class Frame:
     @cached_property
     def packed(self) -> Packed:
         v, q = self.variation, self.quadratic
-        mean, sd = v.design.prior_moments()
-        size, items_start = len(mean), v.design.items_start
-        group = np.column_stack([q.group + np.diag(sd**-2), q.linear[:size] + mean / sd**2])
+        size, items_start = v.design.group_size, v.design.items_start
         linear = q.linear[size:items_start].reshape(*q.cross.shape[:2], 1)
-        return pack_arrays(Layout(
-            v.subject_group, v.subject_sd, v.item_sd, v.pairs, mean, sd**-2, v.scales, v.lkj_powers,
-            self._unbounded(self.spread), self.stretch, self.softness,
-            _pad(group), _pad(np.concatenate([q.cross, linear], axis=2)), _pad(q.own),
+        layout = Layout(
+            v.kinds[0], v.item_sd, v.scales, v.lkj_powers, self._unbounded(self.spread),
+            self.stretch, self.softness, _pad(np.column_stack([q.group, q.linear[:size]])),
+            _pad(np.concatenate([q.cross, linear], axis=2)), _pad(q.own),
             q.items, q.linear[items_start:], q.item_origin, q.absorption,
-        ))  # fmt: skip
+        )  # fmt: skip
+        groups, patterns = v.kind_tables
+        people = v.subject_sd[groups], v.gain_sd[groups], v.gain_column, v.leans, v.pairs, patterns
+        priors = [(span.at.stop, *span.effect.prior[:3]) for span in v.design.group_spans]
+        yardsticks = v.yardsticks if v.yardsticks.any() else np.zeros(0)
+        terms = Terms(np.array(priors, float), yardsticks, q.group_origin, np.array([self.frozen]))
+        return pack_arrays([*layout, *people, *terms])
 
     def place(self, unit: np.ndarray) -> Placed:
         return Placed(*place(*self.packed, np.require(unit, float, ["C", "W"])))
@@ -72,23 +79,26 @@ class Frame:
         """Of the log likelihood, given its gradient by x, plus `prior` times the log prior."""
         return place_back(*self.packed, unit, *placed, by_x, np.full(1, prior))
 
+    def hyper_of(self, spread: np.ndarray) -> np.ndarray:
+        return (self._unbounded(spread) - self._unbounded(self.spread)) / self.stretch
+
     def unit_of(self, x: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        """The inverse of `place`."""
+        """The inverse of `place`, stage by stage."""
         design, q = self.variation.design, self.quadratic
         size, each, items_start = design.group_size, design.effects_each, design.items_start
-        hyper = (self._unbounded(spread) - self._unbounded(self.spread)) / self.stretch
-        origin = self.place(np.concatenate([hyper, np.zeros(design.size)]))
-        step = x - origin.x
+        hyper = self.hyper_of(spread)
+        unit = np.concatenate([hyper, np.zeros(design.size)])
+        noise, placed = unit[len(hyper) :], self.place(unit)
+        step = x - placed.x
         group = step[:size] + q.absorption @ step[items_start:]
-        effects = step[size:items_start].reshape(len(design.subjects), each, 1)
-        factors = origin.subject_factors[..., :each].transpose(0, 2, 1)
-        own = np.linalg.solve(factors, effects)[..., 0] + origin.couplings[..., :size] @ group
-        return np.concatenate([
-            hyper,
-            np.linalg.solve(origin.group_factor[:, :size].T, group),
-            own.ravel(),
-            step[items_start:] * np.sqrt(q.items + spread[self.variation.item_sd] ** -2.0),
-        ])  # fmt: skip
+        noise[:size] = np.linalg.solve(placed.group_factor[:, :size].T, group)
+        widths = np.sqrt(q.items + spread[self.variation.item_sd] ** -2.0)
+        noise[items_start:] = step[items_start:] * widths
+        placed = self.place(unit)
+        effects = (x - placed.x)[size:items_start].reshape(len(design.subjects), each, 1)
+        own = np.linalg.solve(placed.subject_factors[..., :each].mT, effects)
+        noise[size:items_start] = own.ravel()
+        return unit
 
     def _marginal_cost(self, hyper: np.ndarray) -> tuple[float, np.ndarray]:
         """Minus the log posterior of the SDs and correlations, if the quadratic were exact."""

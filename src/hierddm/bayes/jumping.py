@@ -1,8 +1,6 @@
-"""NUTS chains that also jump, for a likelihood that rises from a sharp leading edge.
+"""NUTS chains whose trajectories alternate with Metropolis moves.
 
-A fast RT is a decision if a person's edge, t - st / 2, lies before it, and a guess if not. Each
-such RT is a wall that trajectories seldom cross, so a Metropolis move shifts the edge across it and
-carries the person's other effects along. nutpie cannot be interleaved, so PyMC's NUTS runs here.
+nutpie cannot be interleaved, so PyMC's NUTS runs here, on the same compiled graph.
 """
 
 import ctypes
@@ -17,27 +15,11 @@ from pymc.blocking import DictToArrayBijection
 from hierddm.bayes.callbacks import FINE
 from hierddm.bayes.chains import ChainPlan, Iteration, ThreadedChain
 from hierddm.bayes.frame import Frame
-from hierddm.likelihood.layout import ST, T
+from hierddm.bayes.moves import Move, metropolis
 from hierddm.model.bound import BoundModel
 
-JUMPS, JUMP_SECONDS = 6, 0.013
-"""How many are tried after each trajectory, and the SD of the edge's shift."""
 STEP_REACH = 2.0
 """Ripples hold `step` more tightly than the posterior does, so it gets a longer stride."""
-
-
-def edge_directions(model: BoundModel, frame: Frame) -> np.ndarray:
-    """A row for each subject: the shortest move of their coordinates that adds 1 s to their
-    edge."""
-    design, origin = model.design, np.zeros(frame.size)
-    placed = frame.place(origin)
-    theta, saved = design.cell_mapping.forward(placed.x)
-    by_theta, share = np.zeros_like(theta), 1 / np.bincount(design.cell_subject)
-    by_theta[:, T], by_theta[:, ST] = share[design.cell_subject], -share[design.cell_subject] / 2
-    slopes = frame.gradient(origin, placed, design.cell_mapping.backward(saved, by_theta)[0], 0.0)
-    own = slopes[frame.variation.size :][design.group_size : design.items_start]
-    own = own.reshape(len(design.subjects), design.effects_each)
-    return own / np.maximum((own**2).sum(axis=1, keepdims=True), 1e-300)
 
 
 def _log_posterior(compiled: Any) -> Any:
@@ -59,8 +41,10 @@ def _log_posterior(compiled: Any) -> Any:
 
 
 class JumpingChain(ThreadedChain):
-    def __init__(self, model: BoundModel, frame: Frame, compiled: Any, plan: ChainPlan) -> None:
-        self.model, self.frame, self._directions = model, frame, edge_directions(model, frame)
+    def __init__(
+        self, model: BoundModel, frame: Frame, moves: list[Move], compiled: Any, plan: ChainPlan
+    ) -> None:
+        self.model, self.frame, self.moves = model, frame, moves
         variances = np.ones(frame.size)
         for span in model.design.group_spans:
             if span.parameter == "step" and not span.predictor.subject:
@@ -74,32 +58,12 @@ class JumpingChain(ThreadedChain):
             )  # fmt: skip
         super().__init__(plan)
 
-    def _by_subject(self, unit: np.ndarray) -> np.ndarray:
-        placed, design = self.frame.place(unit), self.model.design
-        likelihood = np.bincount(design.cell_subject, self.model.evaluate(placed.x).total)
-        return likelihood + placed.log_prior_parts[: len(design.subjects)]
-
-    def _jump(self, unit: np.ndarray) -> float:
-        """Move `unit` in place, and return the change in the log posterior. Given the group,
-        subjects are independent, so one evaluation tries a jump for each."""
-        if not self._directions.any():
-            return 0.0
-        first = self.frame.variation.size + self.model.design.group_size
-        effects = unit[first : first + self._directions.size].reshape(self._directions.shape)
-        before = current = self._by_subject(unit)
-        for _ in range(JUMPS):
-            kept = effects.copy()
-            effects += self._directions * self._rng.normal(0, JUMP_SECONDS, (len(effects), 1))
-            tried = self._by_subject(unit)
-            accepted = tried - current > -self._rng.standard_exponential(len(effects))
-            effects[~accepted], current = kept[~accepted], np.where(accepted, tried, current)
-        return (current - before).sum()
-
     def _iterate(self) -> Iterator[Iteration]:
         point = DictToArrayBijection.map({"unit": self.plan.start})
         while True:
             self._nuts.tune = self.iterations < self.plan.tune
             point, (about,) = self._nuts.astep(point)
             point = point._replace(data=point.data.copy())
-            lp = about["model_logp"] + self._jump(point.data)
+            moved = metropolis(self.model, self.frame, point.data, self.moves, self._rng)
+            lp = about["model_logp"] + moved
             yield point.data, lp, about["diverging"], about["tree_size"], about["energy"]

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from hierddm.bayes.curvature import Curvature, Slopes
 from hierddm.bayes.frame import Frame
+from hierddm.bayes.readings import People, Rival
 from hierddm.data.messages import plural
 from hierddm.errors import InputError
 from hierddm.model.bound import BoundModel
@@ -30,6 +31,15 @@ class Mode(NamedTuple):
     x: np.ndarray
     spread: np.ndarray
     log_likelihood: float
+
+
+class Survey(NamedTuple):
+    frame: Frame
+    """At the best mode."""
+    modes: list[Mode]
+    """That mode, and any of comparable mass."""
+    rivals: list[Rival]
+    """Single people's other readings that hold a share of the posterior."""
 
 
 def _start(model: BoundModel, rng: np.random.Generator | None) -> np.ndarray:
@@ -95,14 +105,13 @@ def _climb(curvature: Curvature, x: np.ndarray) -> Mode | None:
     here, subjects = curvature.slopes(x), len(design.subjects)
     if not here.finite:
         return None
-    spread = np.concatenate([variation.scales, np.zeros(len(variation.pairs))])
+    spread = variation.typical
     stretch = np.full(variation.size, min(1.0, 3 / np.sqrt(subjects)))
     damping, information = np.full(subjects, 0.3), curvature.by_cell(x, here)
     close, settled = False, 0
     for _ in range(MOST_STEPS):
-        frame = Frame(
-            variation, curvature.quadratic(x, here.by_x, information, damping), spread, stretch
-        )
+        quadratic = curvature.quadratic(x, here.by_x, information, damping)
+        frame = Frame(variation, quadratic, spread, stretch, frozen=True)
         if close:
             frame = frame.recentred()
             spread = frame.spread
@@ -156,33 +165,61 @@ def _smoothed(curvature: Curvature, frame: Frame, rng: np.random.Generator) -> F
 
 def refitted(model: BoundModel, frame: Frame, draws: Draws) -> Frame:
     """With slope and curvature averaged over some draws. Among ripples the search stops short."""
-    curvature, by_x, information = Curvature(model), np.zeros(1), np.zeros(1)
     with threadpool_limits(1):
-        for x in draws.x:
-            at = curvature.slopes(x)
-            by_x = by_x + at.by_x / len(draws)
-            information = information + curvature.by_cell(x, at) / len(draws)
-        quadratic = curvature.quadratic(draws.x.mean(axis=0), by_x, information)
+        quadratic = Curvature(model).averaged(draws.x) or frame.quadratic
         return replace(frame, quadratic=quadratic).recentred().rescaled()
 
 
-def survey(model: BoundModel, rng: np.random.Generator) -> tuple[Frame, list[Mode]]:
-    """The frame at the best mode, and that mode with any rivals."""
+def _people(curvature: Curvature, mode: Mode, spread: np.ndarray) -> People:
+    variation = curvature.model.variation
+    return People(curvature, mode.x, variation.precisions(mode.x, spread))
+
+
+def _reread(curvature: Curvature, mode: Mode) -> tuple[Mode | None, bool]:
+    """The mode near people's other readings, if any of those are better; and whether any exist.
+
+    The SDs at a mode favour its own readings, so the search allows at least typical ones.
+    """
+    typical = curvature.model.variation.typical
+    people = _people(curvature, mode, np.where(typical > 0, np.maximum(typical, mode.spread), 0.0))
+    if not (rivals := list(people.rivals())):
+        return None, False
+    effects, best = rivals[0].here.effects.copy(), np.zeros(len(people.prior))
+    for rival in rivals:
+        better = rival.people[rival.advantage > best[rival.people]]
+        effects[better] = rival.there.effects[better]
+        best[rival.people] = np.maximum(best[rival.people], rival.advantage)
+    return _climb(curvature, people.with_effects(effects)) if best.any() else None, True
+
+
+def _ranked(curvature: Curvature, modes: list[Mode]) -> list[tuple[float, Frame, Mode]]:
+    frames = [_laplace(curvature, mode) for mode in modes]
+    masses = np.nan_to_num([*map(_log_mass, frames, modes)], nan=-np.inf)
+    return sorted(zip(masses, frames, modes, strict=True), key=lambda entry: -entry[0])
+
+
+def survey(model: BoundModel, rng: np.random.Generator) -> Survey:
     curvature = Curvature(model)
     with threadpool_limits(1):  # these matrices are too small to share out
         ends = (_climb(curvature, _start(model, rng if k else None)) for k in range(STARTS))
-        modes = [(_laplace(curvature, mode), mode) for mode in ends if mode]
-        if not modes:
+        if not (ranked := _ranked(curvature, [mode for mode in ends if mode])):
             raise _refuse_impossible(model, _start(model, None))
-        masses = np.nan_to_num([_log_mass(*pair) for pair in modes], nan=-np.inf)
-        order = np.argsort(-masses)
-        frame, group = modes[order[0]][0], model.variation.size + model.design.group_size
-        # Ends that differ only in a subject's ripple are part of the best mode.
-        apart = [np.abs(frame.unit_of(m.x, m.spread)[:group]).max() > SAME_MODE for _, m in modes]
-        kept = [modes[k][1] for k in order if not apart[k] or masses[k] >= masses.max() - RIVAL]
+        reread, doubtful = _reread(curvature, ranked[0][2])
+        if reread:
+            ranked = _ranked(curvature, [reread, *(mode for *_, mode in ranked)])
+        most, frame, best = ranked[0]
+        rivals = list(_people(curvature, best, best.spread).rivals()) if doubtful else []
+        group = model.variation.size + model.design.group_size
+
+        def kept(mass: float, mode: Mode) -> bool:
+            """Ends that differ only in a subject's ripple are part of the best mode."""
+            near = np.abs(frame.unit_of(mode.x, mode.spread)[:group]).max() <= SAME_MODE
+            return mass >= most - RIVAL * (3 if near else 1)
+
+        modes = [mode for mass, _, mode in ranked if kept(mass, mode)]
         if model.design.fixed.get("contaminants") != 0:
             frame = _smoothed(curvature, frame, rng)
-        return frame.rescaled(), kept
+        return Survey(frame.rescaled(), modes, rivals)
 
 
 def _log_mass(frame: Frame, mode: Mode) -> float:

@@ -10,8 +10,9 @@ import pytensor.tensor as pt
 from hierddm.bayes.ops import LogLikelihood
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
-from hierddm.likelihood.observed import Observed, check_likelihood, longest_rt, simulate_trials
-from hierddm.likelihood.process import Process
+from hierddm.likelihood.contaminants import RtScale, choose_contaminants
+from hierddm.likelihood.observed import Observed, check_likelihood, simulate_trials
+from hierddm.likelihood.process import DECISIONS_ONLY, Process
 
 
 def _legal(process: Process, values: dict[str, Any]) -> Any:
@@ -36,9 +37,10 @@ def _side_by_side(columns: list[Any], size: int) -> Any:
 def add_observed(family: str, name: str, trials: Trials, given: dict[str, Any]) -> Any:
     """The variable's value is the trials' (rt, upper), fixed when it is added."""
     process = Process.named(family, given)
-    longest = given.pop("contaminant_max", None) or longest_rt(trials)
+    rts, longest = trials.frame["rt"], given.pop("contaminant_max", None)
+    contaminants = choose_contaminants(rts, RtScale.of(rts), longest)
     unused = process.family.unused(process.options)
-    values = {"contaminants": 0.0, "omissions": 0.0, **unused, **given}
+    values = {**DECISIONS_ONLY, **unused, **given}
     if wrong := (values.keys() - process.options.keys()) ^ set(process.names):
         raise InputError(f"{min(wrong)} is unknown or missing. Give: {', '.join(process.names)}.")
     for key, parameter in process.parameters.items():
@@ -55,7 +57,7 @@ def add_observed(family: str, name: str, trials: Trials, given: dict[str, Any]) 
     ]:
         raise InputError(f"{odd[0]} must be a scalar, or have a value for each of {size} trials.")
     cell = np.arange(size)
-    observed = Observed.build(process, trials, cell, size, longest)
+    observed = Observed.build(process, trials, cell, size, contaminants)
 
     def logp(_: Any, *columns: Any) -> Any:
         named = dict(zip(process.names, columns, strict=True))
@@ -69,7 +71,7 @@ def add_observed(family: str, name: str, trials: Trials, given: dict[str, Any]) 
     def random(*columns: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
         named = dict(zip(process.names, columns, strict=True))
         theta = process.theta(named | {"v": named["v"] * trials.sign})
-        return np.column_stack(simulate_trials(process, trials, theta, cell, longest, rng))
+        return np.column_stack(simulate_trials(process, trials, theta, cell, contaminants, rng))
 
     # PyMC would take NaN for a value to impute, so an omission stands at its deadline.
     rt = np.where(trials.omitted, trials.deadline, trials.frame["rt"])

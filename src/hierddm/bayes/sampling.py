@@ -11,7 +11,8 @@ from hierddm.bayes.chains import Chain, ChainPlan
 from hierddm.bayes.checkpoint import Checkpoint
 from hierddm.bayes.driver import Driver, Track
 from hierddm.bayes.frame import Frame
-from hierddm.bayes.modes import Mode, refitted, survey
+from hierddm.bayes.modes import Mode, Survey, refitted, survey
+from hierddm.bayes.moves import planned_moves
 from hierddm.model.bound import BoundModel
 from hierddm.model.draws import Draws
 from hierddm.model.settings import LEAST_ESS, Diagnostics, Settings
@@ -61,7 +62,7 @@ class Sampler:
     checkpoint: Checkpoint | None = None
 
     @property
-    def _jumps(self) -> bool:
+    def _rippled(self) -> bool:
         """A lattice's density starts from a corner, and its likelihood has ripples. Chains then
         gain more from jumps and fresh momentum than from long trajectories."""
         return self.settings.sampler == "nuts" and self.model.design.spec.process.is_lattice
@@ -69,36 +70,38 @@ class Sampler:
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed or 0, *purpose])
 
-    def prepare(self) -> tuple[Frame, list[Mode]]:
+    def prepare(self) -> Survey:
         self.report("Finding the mode (the first run also compiles)", 0, 0)
-        frame, rivals = survey(self.model, self._rng())
-        if self._jumps:
-            frame, rivals[0] = self._pilot(frame, rivals[0])
-        return frame.without_absorption() if self.settings.sampler == "slice" else frame, rivals
+        found = survey(self.model, self._rng())
+        if self.settings.sampler == "slice":
+            return found._replace(frame=found.frame.without_absorption())
+        return self._after_pilot(found) if self._rippled else found
 
-    def _pilot(self, frame: Frame, mode: Mode) -> tuple[Frame, Mode]:
-        """A frame that fits the draws of a short chain, and the place where that ended."""
+    def _after_pilot(self, found: Survey) -> Survey:
+        """With a frame that fits the draws of a short chain, and a start where that ended."""
+        frame, (mode, *others), rivals = found
         track = self._track(frame, mode, 0, self.settings.chains, [])
         tune = min(track.plan.tune, TUNE["nuts"]) // 2
         track.plan = track.plan._replace(tune=tune, most_draws=max(2 * tune // 3, 4))
-        with closing(Driver(frame, [track], self._starter(frame), 1, None)) as driver:
+        with closing(Driver(frame, [track], self._starter(found), 1, None)) as driver:
             draws = driver.advance(track.plan.most_draws, partial(self.report, "A pilot chain"))[0]
         end = mode._replace(x=draws.x[-1], spread=draws.spread[-1])
-        return refitted(self.model, frame, draws[::2]), end
+        return Survey(refitted(self.model, frame, draws[::2]), [end, *others], rivals)
 
-    def _starter(self, frame: Frame) -> Callable[[ChainPlan], Chain]:
+    def _starter(self, found: Survey) -> Callable[[ChainPlan], Chain]:
+        frame, moves = found.frame, planned_moves(found.frame, found.rivals, self._rippled)
         if self.settings.sampler == "slice":
             from hierddm.bayes.slicing import SliceChain
 
-            return partial(SliceChain, self.model, frame)
+            return partial(SliceChain, self.model, frame, moves)
         self.report("Building the sampler", 0, 0)
         from hierddm.bayes.nuts import NutsChain, compile_model
 
         compiled = compile_model(self.model, frame)
-        if self._jumps:
+        if moves or self._rippled:
             from hierddm.bayes.jumping import JumpingChain
 
-            return partial(JumpingChain, self.model, frame, compiled)
+            return partial(JumpingChain, self.model, frame, moves, compiled)
         return partial(NutsChain, compiled)
 
     def _track(
@@ -114,7 +117,7 @@ class Sampler:
             tune=settings.tune or TUNE[settings.sampler] * (1 + attempt),
             most_draws=max((settings.draws or settings.max_draws) - kept, 1),
             target_accept=self.target_accept(attempt),
-            depth=_depth(frame) + 2 * attempt - self._jumps,
+            depth=_depth(frame) + 2 * attempt - self._rippled,
         )
         return Track(plan, saved)
 
@@ -124,7 +127,7 @@ class Sampler:
     def _too_slow(self, diagnostics: Diagnostics, attempt: int) -> bool:
         """Whether longer trajectories are worth a new start. They do not join separate modes."""
         total = diagnostics.chains * diagnostics.draws
-        hopping = diagnostics.separate_modes or self._jumps
+        hopping = diagnostics.separate_modes or self._rippled
         may_help = attempt == 0 and self.settings.sampler == "nuts" and not hopping
         return may_help and total >= 2 * FIRST_DRAWS and diagnostics.min_ess_bulk < SLOW * total
 
@@ -154,8 +157,8 @@ class Sampler:
     def run(self, earlier: Draws | None = None) -> tuple[Draws, Diagnostics, float]:
         """Draws that follow any `earlier` or saved ones, and the acceptance rate aimed at."""
         settings, checkpoint = self.settings, self.checkpoint
-        frame, modes = self.prepare()
-        starter = self._starter(frame)
+        frame, modes, _ = found = self.prepare()
+        starter = self._starter(found)
         attempt = checkpoint.attempt if checkpoint else 0
         while True:
             tracks = []

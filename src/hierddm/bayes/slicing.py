@@ -12,6 +12,7 @@ import numpy as np
 
 from hierddm.bayes.chains import ChainPlan, Iteration, ThreadedChain
 from hierddm.bayes.frame import Frame
+from hierddm.bayes.moves import Move, metropolis
 from hierddm.model.bound import BoundModel
 from hierddm.model.coding import level_codes
 
@@ -45,16 +46,15 @@ def _blocks(model: BoundModel) -> Iterator[Block]:
         at = design.group_size + k + design.effects_each * subjects
         yield parallel(at, design.cell_subject, subjects)
     for span in design.item_spans:
-        assert span.item
-        owner = level_codes(span.item.levels, design.cells[span.item.column])
+        owner = level_codes(span.effect.levels, design.cells[span.effect.column])
         for k in range(span.block.width):
             at = np.arange(span.at.start + k, span.at.stop, span.block.width)
             yield parallel(at, owner, len(subjects) + at - design.items_start)
 
 
 class SliceChain(ThreadedChain):
-    def __init__(self, model: BoundModel, frame: Frame, plan: ChainPlan) -> None:
-        self.model, self.frame, self._evaluations = model, frame, 0
+    def __init__(self, model: BoundModel, frame: Frame, moves: list[Move], plan: ChainPlan) -> None:
+        self.model, self.frame, self.moves, self._evaluations = model, frame, moves, 0
         super().__init__(plan)
 
     def _evaluate(self, unit: np.ndarray) -> State:
@@ -83,6 +83,8 @@ class SliceChain(ThreadedChain):
             for block in blocks:
                 yield None
                 state = self._update(unit, state, block, widths[block.at])
+            if metropolis(self.model, self.frame, unit, self.moves, self._rng):
+                state = self._evaluate(unit)
             lp = state.by_cell.sum() + state.prior_parts.sum()
             yield unit.copy(), lp, False, self._evaluations, np.nan
             if 20 <= sweep < self.plan.tune and sweep % 10 == 9:

@@ -15,6 +15,7 @@ from hierddm.cli.common import executor_from, sampling_options
 from hierddm.cli.results import CHECKPOINT, FIT_FILES, claim_output, write_fit, writing
 from hierddm.data.export import write_csv
 from hierddm.data.files import replacing
+from hierddm.data.outcomes import refuse_outcomes
 from hierddm.data.reading import read_trials
 from hierddm.data.trials import Trials
 from hierddm.errors import ConvergenceWarning, InputError
@@ -78,6 +79,7 @@ def _check(jobs: list[Job]) -> None:
         )
     designs = {job.folder.name: Design.build(Model(**job.model).spec, job.trials) for job in jobs}
     for design in designs.values():
+        refuse_outcomes(design.trials, design.spec.columns)
         check_likelihood(design.spec.process, design.fixed.get("st") == 0)
     check_comparable(designs)
 

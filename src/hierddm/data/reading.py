@@ -153,6 +153,8 @@ def read_trials(
         outcome_columns=tuple(renamed.get(name, name) for name in outcomes if name != "rt"),
         within=within_columns,
         notes=tuple(rows.notes),
+        rules={"stimulus": stimulus, "deadline": replaced["deadline"], "match_case": match_case}
+        | selection.relabelling(rows, recode, missing_values),
     )
 
 

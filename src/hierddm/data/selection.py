@@ -10,6 +10,7 @@ import pandas as pd
 from hierddm.data.cells import NO_ANSWER, is_one_of, is_text, per_level
 from hierddm.data.messages import listing, show
 from hierddm.data.rows import Rows
+from hierddm.data.storage import plain_value
 from hierddm.errors import InputError
 
 
@@ -99,6 +100,24 @@ def _check_levels(rows: Rows, column: str, values: Sequence[Any], keyword: str) 
         if near and not (near[0].isalpha() and (key.endswith(near[0]) or near[0].endswith(key))):
             raise InputError(f"{absent} Did you mean {show(present[near[0]])}?")
         rows.notes.append(absent)
+
+
+def _plain_label(value: Any) -> Any:
+    return None if pd.isna(value) or value == "" else plain_value(value)
+
+
+def relabelling(rows: Rows, recode: Any, missing_values: Any) -> dict[str, Any]:
+    """These two keywords as JSON-safe data, with each old label as its key."""
+    return {
+        "recode": {
+            column: [[rows.key(old), _plain_label(new)] for old, new in levels.items()]
+            for column, levels in by_column(rows, recode, "recode").items()
+        },
+        "missing_values": {
+            column: [rows.key(value) for value in as_list(values)]
+            for column, values in by_column(rows, missing_values, "missing_values").items()
+        },
+    }
 
 
 def _recode(rows: Rows, column: str, levels: Mapping[Any, Any]) -> None:

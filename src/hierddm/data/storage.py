@@ -1,6 +1,7 @@
-"""DataFrames as JSON-safe data and back, exactly and without pickle."""
+"""DataFrames as JSON-safe data or as Parquet, and back, exactly and without pickle."""
 
 import base64
+import io
 import math
 from typing import Any
 
@@ -11,44 +12,59 @@ _ARRAY_KINDS = "biufMm"
 
 
 def encode_frame(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    return [{"name": name, **_encode(column)} for name, column in frame.items()]
+    return [{"name": name, **encode_column(column)} for name, column in frame.items()]
 
 
 def decode_frame(columns: list[dict[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame({column["name"]: _decode(column) for column in columns})
+    return pd.DataFrame({column["name"]: decode_column(column) for column in columns})
 
 
-def _encode(column: pd.Series) -> dict[str, Any]:
+def to_parquet(frame: pd.DataFrame) -> bytes:
+    """A column of mixed types or of categories is text there, with its exact form beside it."""
+    odd = [name for name, dtype in frame.dtypes.items() if dtype in ("object", "category")]
+    plain = frame.astype(dict.fromkeys(odd, "str")).rename(columns=str).reset_index(drop=True)
+    plain.attrs = {"exact": {str(name): encode_column(frame[name]) for name in odd}}
+    return plain.to_parquet(index=False)
+
+
+def from_parquet(content: bytes) -> pd.DataFrame:
+    frame = pd.read_parquet(io.BytesIO(content))
+    for name, stored in frame.attrs.pop("exact").items():
+        frame[name] = decode_column(stored)
+    return frame
+
+
+def encode_column(column: pd.Series) -> dict[str, Any]:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in _ARRAY_KINDS:
         return _pack(column.to_numpy())
     if isinstance(dtype, pd.CategoricalDtype):
         return {
             "codes": _pack(column.cat.codes.to_numpy()),
-            "categories": _encode(dtype.categories.to_series()),
+            "categories": encode_column(dtype.categories.to_series()),
             "ordered": bool(dtype.ordered),
         }
     codes, levels = pd.factorize(column)
     return {
         "codes": _pack(codes.astype(np.min_scalar_type(-len(levels) - 1))),
-        "levels": [_plain(level) for level in levels.tolist()],
+        "levels": [plain_value(level) for level in levels.tolist()],
         "dtype": str(dtype),
     }
 
 
-def _decode(stored: dict[str, Any]) -> pd.Series:
+def decode_column(stored: dict[str, Any]) -> pd.Series:
     if "bytes" in stored:
         return pd.Series(_unpack(stored))
     codes = _unpack(stored["codes"])
     if "categories" in stored:
-        categories = pd.Index(_decode(stored["categories"]))
+        categories = pd.Index(decode_column(stored["categories"]))
         return pd.Series(pd.Categorical.from_codes(codes, categories, stored["ordered"]))
     levels = [float(x["float"]) if isinstance(x, dict) else x for x in stored["levels"]]
     # Code -1, a missing value, takes the None at the end.
     return pd.Series([*levels, None], dtype=stored["dtype"]).take(codes).reset_index(drop=True)
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):

@@ -16,7 +16,7 @@ from hierddm.errors import InputError
 
 OWN_COLUMNS = ("subject", "rt", "upper", "deadline", "stimulus_upper")
 CODINGS = ("response", "stimulus", "accuracy")
-_TABLES = ("frame", "dropped", "source")
+TABLES = ("frame", "dropped", "source")
 _TUPLES = ("labels", "rt_range", "subject_columns", "outcome_columns", "within", "notes")
 
 
@@ -49,6 +49,7 @@ class Trials:
         outcome_columns: The user's columns from which `rt` and `upper` were taken.
         within: Columns declared to vary within only some subjects.
         notes: What the reader assumed or changed, as sentences.
+        rules: The reading keywords that new rows must pass through too.
     """
 
     frame: pd.DataFrame
@@ -61,6 +62,7 @@ class Trials:
     outcome_columns: tuple[str, ...] = ()
     within: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    rules: dict[str, Any] = field(default_factory=dict)
 
     reserved: ClassVar[tuple[str, ...]] = OWN_COLUMNS
 
@@ -127,21 +129,26 @@ class Trials:
         frame = frame.assign(rt=times, upper=choices & ~np.isnan(times))
         return replace(self, frame=frame, dropped=dropped_table(), outcome_columns=(), notes=())
 
+    def about(self) -> dict[str, Any]:
+        """Everything but the `TABLES`, as data that `json.dumps` accepts."""
+        lists = {name: list(getattr(self, name)) for name in _TUPLES}
+        return {"coding": self.coding, **lists, "rules": self.rules}
+
+    @classmethod
+    def from_parts(cls, about: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> Self:
+        """From `about()` and the `TABLES`."""
+        rest: dict[str, Any] = {name: tuple(about[name]) for name in _TUPLES} | dict(tables)
+        return cls(coding=about["coding"], rules=about.get("rules", {}), **rest)
+
     def to_dict(self) -> dict[str, Any]:
         """Everything, as data that `json.dumps` accepts."""
-        return {
-            "coding": self.coding,
-            **{name: encode_frame(getattr(self, name)) for name in _TABLES},
-            **{name: list(getattr(self, name)) for name in _TUPLES},
-        }
+        return self.about() | {name: encode_frame(getattr(self, name)) for name in TABLES}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """The inverse of `to_dict`."""
         try:
-            tables = {name: decode_frame(stored[name]) for name in _TABLES}
-            tuples: dict[str, Any] = {name: tuple(stored[name]) for name in _TUPLES}
-            return cls(coding=stored["coding"], **tables, **tuples)
+            return cls.from_parts(stored, {name: decode_frame(stored[name]) for name in TABLES})
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"The stored trials are damaged: {error}") from error
 

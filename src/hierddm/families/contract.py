@@ -74,7 +74,7 @@ class Prior:
     median: float
     sd: float
     effect: float
-    """SD of a factor level's departure from the mean, and of the change over one SD of a slope."""
+    """SD of a condition's departure from the mean. `model.priors` derives the other effects'."""
     subject: float
     """Scale of the half-normal prior on the SD between subjects."""
 
@@ -92,6 +92,8 @@ class Parameter:
     may_equal_low: bool = False
     by_subject: bool = False
     """Whether it varies between subjects by default."""
+    time_power: float = 0.0
+    """Decisions that all take c times as long have c to this power times the value."""
 
     def check(self, values: Any) -> None:
         """Refuse a value outside the domain."""

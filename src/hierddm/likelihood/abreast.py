@@ -8,9 +8,10 @@ import math
 import numpy as np
 
 from hierddm.families.contract import ABREAST, CENTRE, FLOOR, THETA, UPPER, WINDOW
-from hierddm.likelihood.batches import Run, mix_in_guesses
+from hierddm.likelihood.batches import Run, mix_rows
 from hierddm.likelihood.layout import (
     CONTAMINANTS,
+    FAST_SHARE,
     NO_WINDOW,
     OMISSIONS,
     OWN,
@@ -18,6 +19,7 @@ from hierddm.likelihood.layout import (
     Asked,
     Mixture,
     T,
+    contaminated,
 )
 from hierddm.numerics.compiling import allocating, caller, inline
 from hierddm.numerics.lanes import WIDTH, Lanes, lane, load, pack, store, where
@@ -26,7 +28,7 @@ FEW_ROWS = 12
 """A run of this many rows is cheaper from a table."""
 CHUNK, NEIGHBOURS = 32, 256
 # The rows of `notes`.
-RT, REPEATS, SHARE, RESPONDING, LOGP, NOTES = range(6)
+RT, REPEATS, STRAY, FAST, SHARE, SPLIT, RESPONDING, LOGP, NOTES = range(9)
 
 _abreast = caller(ABREAST)
 
@@ -60,7 +62,7 @@ def _gather(values: np.ndarray, at: Four) -> Lanes:
 
 @inline
 def _ask(
-    listed: np.ndarray, i: int, theta: np.ndarray, rows: Asked, longest: float, asked: np.ndarray,
+    listed: np.ndarray, i: int, theta: np.ndarray, rows: Asked, asked: np.ndarray,
     notes: np.ndarray,
 ) -> None:  # fmt: skip
     at, runs, cells = (
@@ -70,7 +72,9 @@ def _ask(
     )
     rt, t, st = _gather(rows.rt, at), _gather(theta[:, T], cells), _gather(theta[:, ST], cells)
     share, omitted = _gather(theta[:, CONTAMINANTS], cells), _gather(theta[:, OMISSIONS], cells)
-    checksum = t + st + share + omitted
+    split = _gather(theta[:, FAST_SHARE], cells)
+    stray, fast = _gather(rows.stray, at), _gather(rows.fast, at)
+    checksum = t + st + share + split + omitted
     for j in range(theta.shape[1] - OWN):
         own = _gather(theta[:, np.uint64(OWN + j)], cells)
         store(asked, (THETA + j, i), own)
@@ -79,9 +83,12 @@ def _ask(
     store(asked, (UPPER, i), pack(runs[0] & one, runs[1] & one, runs[2] & one, runs[3] & one))
     store(asked, (CENTRE, i), rt - t)
     store(asked, (WINDOW, i), where(st >= NO_WINDOW, st, 0.0))
-    store(asked, (FLOOR, i), where(rt <= longest, share * (0.5 / longest), 0.0))
+    store(asked, (FLOOR, i), contaminated(Mixture(0.0, 0.0, share, split, 1.0), stray, fast))
     store(notes, (RT, i), rt)
     store(notes, (REPEATS, i), _gather(rows.repeats, at))
+    store(notes, (STRAY, i), stray)
+    store(notes, (FAST, i), fast)
+    store(notes, (SPLIT, i), split)
     # A cell with a value that is not finite gets a share of NaN, which is never accepted.
     store(notes, (SHARE, i), share + 0.0 * checksum)
     store(notes, (RESPONDING, i), 1.0 - omitted)
@@ -90,13 +97,14 @@ def _ask(
 
 @inline
 def _answer(
-    listed: np.ndarray, i: int, out: np.ndarray, notes: np.ndarray, longest: float,
-    logp: np.ndarray, gradients: np.ndarray, own: int,
+    listed: np.ndarray, i: int, out: np.ndarray, notes: np.ndarray, logp: np.ndarray,
+    gradients: np.ndarray, own: int,
 ) -> None:  # fmt: skip
     responding = load(notes, (RESPONDING, i))
-    cells = Mixture(0.0, 0.0, load(notes, (SHARE, i)), responding, longest)
-    run, error = Run(notes[RT], notes[REPEATS], notes[LOGP], CHUNK), load(out, (len(out) - 1, i))
-    by_f, by_share, accepted = mix_in_guesses(cells, run, i, load(out, (0, i)), error + 1e-190)
+    cells = Mixture(0.0, 0.0, load(notes, (SHARE, i)), load(notes, (SPLIT, i)), responding)
+    run = Run(notes[RT], notes[REPEATS], notes[STRAY], notes[FAST], notes[LOGP], CHUNK)
+    error = load(out, (len(out) - 1, i)) + 1e-190
+    by_f, by_share, by_fast, accepted = mix_rows(cells, run, i, load(out, (0, i)), error)
     by_omissions = accepted / responding
     for k in range(WIDTH):
         n, weight = np.uint64(i + k), lane(by_f, k)
@@ -107,6 +115,7 @@ def _answer(
             gradients[c, T] -= weight * out[1, n]
             gradients[c, ST] += weight * out[np.uint64(2 + own), n]
             gradients[c, CONTAMINANTS] += lane(by_share, k)
+            gradients[c, FAST_SHARE] += lane(by_fast, k)
             gradients[c, OMISSIONS] -= lane(by_omissions, k)
             for j in range(np.uint64(own)):
                 gradients[c, np.uint64(OWN) + j] += weight * out[np.uint64(2) + j, n]
@@ -114,25 +123,25 @@ def _answer(
 
 @inline
 def _solve_all(
-    address: int, listed: np.ndarray, theta: np.ndarray, rows: Asked, longest: float,
+    address: int, listed: np.ndarray, theta: np.ndarray, rows: Asked,
     scratch: tuple[np.ndarray, ...], logp: np.ndarray, gradients: np.ndarray, own: int,
 ) -> None:  # fmt: skip
     asked, out, notes = scratch
     for first in range(0, len(listed), 2 * CHUNK):
         some, count = listed[first:], min(CHUNK, (len(listed) - first) // 2)
         for i in range(0, count, WIDTH):
-            _ask(some, i, theta, rows, longest, asked, notes)
+            _ask(some, i, theta, rows, asked, notes)
         _abreast(address, (asked, count, out))
         for i in range(0, count, WIDTH):
-            _answer(some, i, out, notes, longest, logp, gradients, own)
+            _answer(some, i, out, notes, logp, gradients, own)
 
 
 @allocating
 def solve_abreast(
-    address: int, listed: np.ndarray, theta: np.ndarray, rows: Asked, longest: float,
+    address: int, listed: np.ndarray, theta: np.ndarray, rows: Asked,
     logp: np.ndarray, gradients: np.ndarray, own: int,
 ) -> None:  # fmt: skip
     """`listed` is `short_runs`, flattened. `own` is as in `Scratch`."""
     k = theta.shape[1] - OWN
     scratch = np.empty((THETA + k, CHUNK)), np.empty((k + 4, CHUNK)), np.empty((NOTES, CHUNK))
-    _solve_all(address, listed, theta, rows, longest, scratch, logp, gradients, own)
+    _solve_all(address, listed, theta, rows, scratch, logp, gradients, own)

@@ -15,14 +15,16 @@ from numpy.polynomial import legendre
 from hierddm.families.contract import BATCH
 from hierddm.likelihood.layout import (
     CONTAMINANTS,
+    FAST_SHARE,
     OMISSIONS,
     OWN,
     ST,
     Mixture,
     Scratch,
     T,
+    contaminated,
     evaluate_density,
-    guess_floor,
+    mix,
 )
 from hierddm.numerics.compiling import inline, routine
 from hierddm.numerics.elementary import log
@@ -69,6 +71,8 @@ class Run(NamedTuple):
 
     rt: np.ndarray
     repeats: np.ndarray
+    stray: np.ndarray
+    fast: np.ndarray
     logp: np.ndarray
     stop: int
 
@@ -88,19 +92,34 @@ def dot(x: np.ndarray, y: np.ndarray, stop: int) -> float:
 
 
 @inline
-def mix_in_guesses(
+def floor_at(cell: Mixture, run: Run, i: int) -> float:
+    """The least that the density of row i, or of any before it, can be."""
+    return contaminated(cell, run.stray[i], run.fast[i])
+
+
+@inline
+def mix_rows(
     cell: Mixture, run: Run, i: int, f: Lanes, error: Lanes
-) -> tuple[Lanes, Lanes, Lanes]:
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Store the log densities of those of four rows that are accurate. Return the log likelihood's
-    slopes in f and in the contaminant share, and the number of trials accepted."""
-    guess = where(load(run.rt, i) <= cell.longest, 0.5 / cell.longest, 0.0)
-    p = f + cell.contaminants * (guess - f)
+    slopes in f, `contaminants` and `fast_share`, and the number of trials accepted."""
+    p, by_share, by_fast = mix(cell, f, load(run.stray, i), load(run.fast, i))
     # Lanes past the end hold whatever was in memory, so nothing in them may decide.
     accepted = where(_before(i, run.stop), TOLERANCE * p - error, 0.0) > 0.0
     store(run.logp, i, where(accepted, log(p * cell.responding), load(run.logp, i)))
     count = where(accepted, load(run.repeats, i), 0.0)
     slope = where(accepted, count / p, 0.0)
-    return slope * (1.0 - cell.contaminants), where(accepted, slope * (guess - f), 0.0), count
+    by_share = where(accepted, slope * by_share, 0.0)
+    return slope * (1.0 - cell.contaminants), by_share, slope * by_fast, count
+
+
+@inline
+def _add_shares(
+    cell: Mixture, gradient: np.ndarray, by_share: Lanes, by_fast: Lanes, trials: Lanes
+) -> None:
+    gradient[CONTAMINANTS] += total(by_share)
+    gradient[FAST_SHARE] += total(by_fast)
+    gradient[OMISSIONS] -= total(trials) / cell.responding
 
 
 @inline
@@ -142,7 +161,7 @@ def _tabulate(
     """Fill panels from the last row's window down to the first's, or until what is left is
     negligible beside the mass in that one. Return how many."""
     first, last = run.rt[0], run.rt[run.stop - 1]
-    high, floor = max(last + shifts[0], 1e-3), guess_floor(cell, last)
+    high, floor = max(last + shifts[0], 1e-3), floor_at(cell, run, run.stop - 1)
     share, exponent = math.frexp(high)
     start = octave = math.ldexp(0.5, exponent)
     # Late times cost some families the most, so the table ends at the next eighth of an octave.
@@ -234,17 +253,15 @@ def _to_nodes(column: int, slope: float, sums: tuple[Lanes, ...]) -> tuple[Lanes
 def mix_window(table: Table, cell: Mixture, run: Run, gradient: np.ndarray) -> None:
     """From the CDF at both edges to log densities, and to each row's weight in the gradient."""
     height = 1.0 / cell.st
-    by_share = by_height = trials = splat(0.0)
+    by_share = by_fast = by_height = trials = splat(0.0)
     for i in range(0, run.stop, WIDTH):
         f = (load(table.cdf, (0, i)) - load(table.cdf, (1, i))) * height
         error = (load(table.error, (0, i)) + load(table.error, (1, i))) * height + 1e-190
-        by_f, share, accepted = mix_in_guesses(cell, run, i, f, error)
+        by_f, share, fast, accepted = mix_rows(cell, run, i, f, error)
         store(table.weight, i, by_f * height)
         by_height += where(by_f > 0.0, by_f * f, 0.0)
-        by_share += share
-        trials += accepted
-    gradient[CONTAMINANTS] += total(by_share)
-    gradient[OMISSIONS] -= total(trials) / cell.responding
+        by_share, by_fast, trials = by_share + share, by_fast + fast, trials + accepted
+    _add_shares(cell, gradient, by_share, by_fast, trials)
     gradient[ST] -= total(by_height) * height
 
 
@@ -289,27 +306,25 @@ def instant_rows(
     out, sums = scratch.out, scratch.sums
     for j in range(1 + scratch.own):
         store(sums, (j, 0), 0.0)
-    by_share = trials = splat(0.0)
+    by_share = by_fast = trials = splat(0.0)
     first = 0
     while first < run.stop and run.rt[first] - cell.t < 1e-9:
         first += 1
     for start in range(first, run.stop, BATCH):
         count = min(BATCH, (run.stop - start + WIDTH - 1) // WIDTH * WIDTH)
-        last = run.rt[min(start + count, run.stop) - 1]
+        last = min(start + count, run.stop) - 1
         for i in range(0, count, WIDTH):
-            rt = where(_before(start + i, run.stop), load(run.rt, start + i), last)
+            rt = where(_before(start + i, run.stop), load(run.rt, start + i), run.rt[last])
             store(scratch.times, i, rt - cell.t)
-        scale = evaluate_density(scratch, upper, count, guess_floor(cell, last), out)
+        scale = evaluate_density(scratch, upper, count, floor_at(cell, run, last), out)
         error = splat(1e-190 if scale == 0.0 else math.inf)
         for i in range(0, count, WIDTH):
-            by_f, share, accepted = mix_in_guesses(cell, run, start + i, load(out, (0, i)), error)
-            by_share += share
-            trials += accepted
+            by_f, share, fast, accepted = mix_rows(cell, run, start + i, load(out, (0, i)), error)
+            by_share, by_fast, trials = by_share + share, by_fast + fast, trials + accepted
             if scratch.own > 0 and any_lane(by_f > 0.0):
                 for j in range(1 + scratch.own):
                     store(sums, (j, 0), load(sums, (j, 0)) + by_f * load(out, (1 + j, i)))
-    gradient[CONTAMINANTS] += total(by_share)
-    gradient[OMISSIONS] -= total(trials) / cell.responding
+    _add_shares(cell, gradient, by_share, by_fast, trials)
     gradient[T] -= total(load(sums, (0, 0)))
     for j in range(scratch.own):
         gradient[OWN + j] += total(load(sums, (1 + j, 0)))

@@ -1,7 +1,7 @@
 """The log likelihood of rows of data and its gradient, for any family that has a solver.
 
-A trial is an omission, a contaminant (either response, at a uniform RT), or a decision plus a
-uniform non-decision time. The engine chooses the cheapest accurate route for each run of rows.
+A trial is an omission, a contaminant (see `contaminants`), or a decision plus a uniform
+non-decision time. The engine chooses the cheapest accurate route for each run of rows.
 """
 
 import math
@@ -18,6 +18,7 @@ from hierddm.likelihood.batches import (
     Run,
     Table,
     dot,
+    floor_at,
     instant_rows,
     windowed_rows,
 )
@@ -33,6 +34,8 @@ from hierddm.likelihood.layout import (
     CONTAMINANTS,
     COUNT,
     EITHER,
+    FAST,
+    FAST_SHARE,
     HIGH,
     LOW,
     NO_WINDOW,
@@ -40,12 +43,13 @@ from hierddm.likelihood.layout import (
     OWN,
     SIDE,
     ST,
+    STRAY,
     Asked,
     Mixture,
     Scratch,
     T,
-    guess_density,
     is_finite,
+    mix,
 )
 from hierddm.likelihood.quadrature import DEEPEST, add_smooth_interval, smooth_density
 from hierddm.numerics.compiling import Integers, Matrix, Vector, allocating, caller, inline, native
@@ -69,35 +73,33 @@ class Solver(NamedTuple):
     random_clock: bool
     fewest: int
     """Shorter runs were solved abreast."""
-    longest: float
 
 
 @inline
 def _density_row(
-    scratch: Scratch, cell: Mixture, clock: Clock, upper: bool, rt: float, gradient: np.ndarray,
-    count: float,
+    scratch: Scratch, cell: Mixture, clock: Clock, upper: bool, run: Run, i: int,
+    gradient: np.ndarray,
 ) -> float:  # fmt: skip
-    row, share = scratch.row, cell.contaminants
+    row, rt, count = scratch.row, run.rt[i], run.repeats[i]
     for j in range(len(row)):
         row[j] = 0.0
-    guess = guess_density(cell, rt)
-    scale = 0.0
+    floor, scale = floor_at(cell, run, i), 0.0
     if clock[2] < 0:
-        scale = smooth_density(scratch, cell, upper, rt, share * guess)
+        scale = smooth_density(scratch, cell, upper, rt, floor)
     else:
         add_lattice_row(scratch, cell, clock, upper, rt, rt)
     size = 1.0
-    if scale != 0.0 and share * guess > 0.0:
+    if scale != 0.0 and floor > 0.0:
         size, scale = math.exp(scale), 0.0
-    f = max(row[-1], 0.0) * size
-    p = f + share * (guess - f)
+    p, by_share, by_fast = mix(cell, max(row[-1], 0.0) * size, run.stray[i], run.fast[i])
     if p <= 0.0:
         return -math.inf
     if scratch.own > 0:
         weight = count / p
         for j in range(len(gradient)):
-            gradient[j] += row[j] * (weight * size * (1.0 - share))
-        gradient[CONTAMINANTS] += weight * (guess - f)
+            gradient[j] += row[j] * (weight * size * (1.0 - cell.contaminants))
+        gradient[CONTAMINANTS] += weight * by_share
+        gradient[FAST_SHARE] += weight * by_fast
         gradient[OMISSIONS] -= count / cell.responding
     return math.log(p * cell.responding) + scale
 
@@ -106,26 +108,26 @@ def _density_row(
 def _interval_row(
     scratch: Scratch, cell: Mixture, clock: Clock, interval: np.ndarray, slopes: np.ndarray
 ) -> float:
-    row, share, guess = scratch.row, cell.contaminants, 0.0
+    row = scratch.row
     row[:] = 0.0
     omitted = not math.isnan(interval[BEYOND])
     for late in range(1 + omitted):
         low, high = (interval[BEYOND], math.inf) if late else (interval[LOW], interval[HIGH])
         for upper in range(2):
             if low < high and (late or interval[SIDE] == EITHER or interval[SIDE] == upper):
-                guess += 0.5 * max(min(high, cell.longest) - max(low, 0.0), 0.0) / cell.longest
                 if clock[2] < 0:
                     add_smooth_interval(scratch, cell, upper == 1, low, high)
                 else:
                     add_lattice_row(scratch, cell, clock, upper == 1, low, high)
     decided = np.maximum(row[-1], 0.0)
-    responded = decided + share * (guess - decided)
+    responded, by_share, by_fast = mix(cell, decided, interval[STRAY], interval[FAST])
     p = cell.responding * responded + (1.0 - cell.responding) * omitted
     if p <= 0.0:
         return -math.inf
     for j in range(len(slopes)):
-        slopes[j] = row[j] * cell.responding * (1.0 - share) / p
-    slopes[CONTAMINANTS] = cell.responding * (guess - decided) / p
+        slopes[j] = row[j] * cell.responding * (1.0 - cell.contaminants) / p
+    slopes[CONTAMINANTS] = cell.responding * by_share / p
+    slopes[FAST_SHARE] = cell.responding * by_fast / p
     slopes[OMISSIONS] = (omitted - responded) / p
     return math.log(p)
 
@@ -163,11 +165,11 @@ def evaluate(
     work_size, step_column, random_clock = part(index, index, 0)
     options, starts = part(index, index, 1), part(index, index, 2)
     interval_starts = part(index, index, 3)
-    longest, noise = part(values, index, 4)
+    noise = part(values, index, 4)[0]
     intervals = part(values, index, 7).reshape((interval_starts[-1], COUNT + 1))
-    asked = Asked(
-        starts, part(values, index, 5), part(values, index, 6), interval_starts, intervals
-    )
+    rt, repeats = part(values, index, 5), part(values, index, 6)
+    stray, fast = part(values, index, 9), part(values, index, 10)
+    asked = Asked(starts, rt, repeats, stray, fast, interval_starts, intervals)
 
     cells, columns = theta.shape
     most = 0
@@ -180,9 +182,9 @@ def evaluate(
     logp = np.full(len(asked.rt) + len(intervals), math.nan)
     outputs = totals, gradients, logp, np.zeros((len(intervals), columns))
     listed = part(index, index, 8)
-    solve_abreast(kernels[2], listed, theta, asked, longest, logp, gradients, scratch.own)
+    solve_abreast(kernels[2], listed, theta, asked, logp, gradients, scratch.own)
     fewest = FEW_ROWS if len(listed) else 0
-    solver = Solver(kernels[0], options, step_column, random_clock == 1, fewest, longest)
+    solver = Solver(kernels[0], options, step_column, random_clock == 1, fewest)
     _sweep(scratch, table, solver, theta, asked, outputs)
     return outputs
 
@@ -204,8 +206,7 @@ def _run_total(
     if math.isnan(total):
         for i in range(run.stop):
             if math.isnan(run.logp[i]):
-                rt, repeats = run.rt[i], run.repeats[i]
-                run.logp[i] = _density_row(scratch, cell, clock, upper, rt, gradient, repeats)
+                run.logp[i] = _density_row(scratch, cell, clock, upper, run, i, gradient)
         total = dot(run.repeats, run.logp, run.stop)
     return total
 
@@ -246,10 +247,13 @@ def _sweep(
         elif not _prepare(solver.prepare, (p[OWN:], solver.options, wanted, scratch.work)):
             continue
 
-        total, cell = 0.0, Mixture(p[T], p[ST], p[CONTAMINANTS], 1.0 - p[OMISSIONS], solver.longest)
+        total, cell = 0.0, Mixture(p[T], p[ST], p[CONTAMINANTS], p[FAST_SHARE], 1.0 - p[OMISSIONS])
         for side in range(2):
             first, stop = asked.starts[2 * c + side], asked.starts[2 * c + side + 1]
-            run = Run(asked.rt[first:], asked.repeats[first:], logp[first:], stop - first)
+            run = Run(
+                asked.rt[first:], asked.repeats[first:], asked.stray[first:], asked.fast[first:],
+                logp[first:], stop - first,
+            )  # fmt: skip
             batched = run.stop >= solver.fewest
             total += _run_total(scratch, table, cell, clock, side == 1, run, batched, gradient)
         for i in range(asked.interval_starts[c], asked.interval_starts[c + 1]):

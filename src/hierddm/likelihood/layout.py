@@ -1,7 +1,7 @@
 """The columns of the engine's arrays, and the scratch that its routes share."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from hierddm.families.contract import DENSITY
 from hierddm.numerics.compiling import caller, inline
 
 # Columns of theta, which has a row for each cell. The family's own parameters start at OWN.
-T, ST, CONTAMINANTS, OMISSIONS, OWN = range(5)
+T, ST, CONTAMINANTS, FAST_SHARE, OMISSIONS, OWN = range(6)
 # Columns of an interval row: LOW < RT <= HIGH with the response SIDE, or no response by BEYOND.
-LOW, HIGH, SIDE, BEYOND, COUNT = range(5)
+# STRAY and FAST are the chances that a contaminant of that kind falls in it.
+LOW, HIGH, SIDE, BEYOND, STRAY, FAST, COUNT = range(7)
 EITHER = 2
 # A narrower non-decision window counts as none.
 NO_WINDOW = 1e-9
@@ -40,6 +41,9 @@ class Asked(NamedTuple):
     """Of each run: cell c has runs 2c (lower) and 2c + 1."""
     rt: np.ndarray
     repeats: np.ndarray
+    stray: np.ndarray
+    fast: np.ndarray
+    """The density of each kind of contaminant at the RT, joint with the response."""
     interval_starts: np.ndarray
     intervals: np.ndarray
 
@@ -50,10 +54,9 @@ class Mixture(NamedTuple):
     t: float
     st: float
     contaminants: float
+    fast_share: float
     responding: float
     """One minus the share of omissions."""
-    longest: float
-    """Contaminants are uniform on [0, longest]."""
 
 
 _call_density = caller(DENSITY)
@@ -68,15 +71,18 @@ def is_finite(values: np.ndarray) -> bool:
 
 
 @inline
-def guess_density(cell: Mixture, rt: float) -> float:
-    """Of a contaminant, joint with its response."""
-    return 0.5 / cell.longest if rt <= cell.longest else 0.0
+def contaminated(cell: Mixture, stray: Any, fast: Any) -> Any:
+    """What contaminants add to a density or a probability. At an RT it is also the least that the
+    density of any faster one can be."""
+    return cell.contaminants * (stray + cell.fast_share * (fast - stray))
 
 
 @inline
-def guess_floor(cell: Mixture, rt: float) -> float:
-    """The least that the density of this RT, or of any faster one, can be."""
-    return cell.contaminants * guess_density(cell, rt)
+def mix(cell: Mixture, decided: Any, stray: Any, fast: Any) -> tuple[Any, Any, Any]:
+    """p = (1 - contaminants) decided + contaminants ((1 - fast_share) stray + fast_share fast),
+    and its slopes in those two shares. For numbers or for lanes."""
+    excess = stray + cell.fast_share * (fast - stray) - decided
+    return decided + cell.contaminants * excess, excess, cell.contaminants * (fast - stray)
 
 
 @inline

@@ -9,15 +9,11 @@ import numpy as np
 
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
+from hierddm.likelihood.contaminants import Contaminants
 from hierddm.likelihood.process import Process
 from hierddm.likelihood.rows import Densities, Evaluation, Intervals, Rows
 
 MOST_REDRAWS = 2000
-
-
-def longest_rt(trials: Trials) -> float:
-    """The default upper end of the contaminants' RTs: the longest RT, rounded up."""
-    return float(np.ceil(np.nanmax(trials.frame["rt"].to_numpy(float), initial=1e-9)))
 
 
 def rt_limits(trials: Trials) -> tuple[float, np.ndarray]:
@@ -36,7 +32,12 @@ class Observed:
 
     @classmethod
     def build(
-        cls, process: Process, trials: Trials, cell: np.ndarray, cells: int, longest: float
+        cls,
+        process: Process,
+        trials: Trials,
+        cell: np.ndarray,
+        cells: int,
+        contaminants: Contaminants,
     ) -> "Observed":
         omitted, deadline = trials.omitted, trials.deadline
         if endless := int(np.sum(omitted & np.isinf(deadline))):
@@ -54,7 +55,7 @@ class Observed:
             parts.append(Intervals(cell, low, high, beyond=beyond, weight=-1))
         fields = zip(*(np.broadcast_arrays(*part) for part in parts), strict=True)
         intervals = Intervals(*map(np.concatenate, fields))
-        rows = Rows.build(process, cells, densities, intervals, longest)
+        rows = Rows.build(process, cells, densities, intervals, contaminants)
         own_row = np.empty(len(cell), np.int64)
         own_row[~omitted], own_row[omitted] = rows.density_rows, rows.interval_rows[: omitted.sum()]
         return cls(rows, own_row, rows.interval_rows[omitted.sum() :] if truncated else None)
@@ -80,20 +81,20 @@ def simulate_trials(
     trials: Trials,
     theta: np.ndarray,
     cell: np.ndarray,
-    longest: float,
+    contaminants: Contaminants,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A new RT and response for each trial, under its deadline and RT range. NaN is an omission."""
     low, high = rt_limits(trials)
     deadline = trials.deadline
-    rt, upper = process.simulate(theta, cell, rng, longest)
+    rt, upper = process.simulate(theta, cell, rng, contaminants)
     pending = np.arange(len(cell) if any(trials.rt_range) else 0)
     for _ in range(MOST_REDRAWS):
         pending = pending[(rt[pending] < low) | (rt[pending] > high[pending])]
         if len(pending) == 0:
             late = (rt > deadline) | np.isinf(rt)
             return np.where(late, np.nan, rt), upper & ~late
-        rt[pending], upper[pending] = process.simulate(theta, cell[pending], rng, longest)
+        rt[pending], upper[pending] = process.simulate(theta, cell[pending], rng, contaminants)
     raise InputError(
         f"At these parameters almost no RT falls inside rt_range={trials.rt_range}. "
         "Widen the range, or check the priors and fixed values."

@@ -10,7 +10,10 @@ import numpy as np
 from hierddm.errors import InputError
 from hierddm.families import get_family
 from hierddm.families.contract import Family, Lattice, Parameter, Prior
-from hierddm.likelihood.layout import CONTAMINANTS, OMISSIONS, OWN, ST, T
+from hierddm.likelihood.contaminants import EVEN_SHARE, UNUSED, Contaminants
+from hierddm.likelihood.layout import CONTAMINANTS, FAST_SHARE, OMISSIONS, OWN, ST, T
+
+DECISIONS_ONLY = {"contaminants": 0.0, "fast_share": EVEN_SHARE, "omissions": 0.0}
 
 
 def _shared_parameters(family: Family) -> tuple[Parameter, ...]:
@@ -22,8 +25,10 @@ def _shared_parameters(family: Family) -> tuple[Parameter, ...]:
                   Prior(family.non_decision_median, 0.4, 0.15, 0.25), **seconds),
         Parameter("st", "width of the non-decision window", "seconds", "log",
                   Prior(0.13, 0.6, 0.3, 0.4), **seconds),
-        Parameter("contaminants", "share of responses that are random guesses", "share", "logit",
+        Parameter("contaminants", "share of responses that are no decision", "share", "logit",
                   Prior(0.01, 1.0, 0.5, 0.8), **rare),  # type: ignore[arg-type]
+        Parameter("fast_share", "share of contaminants that are fast guesses", "share", "logit",
+                  Prior(0.4, 1.0, 0.5, 1.0), **rare),  # type: ignore[arg-type]
         Parameter("omissions", "share of trials lost to a lapse", "share", "logit",
                   Prior(0.003, 1.0, 0.5, 0.8), **rare),  # type: ignore[arg-type]
     )  # fmt: skip
@@ -93,7 +98,7 @@ class Process:
 
     def theta(self, values: Mapping[str, Any]) -> np.ndarray:
         """Check and broadcast named values. The columns of theta are the result's last axis."""
-        values = {"contaminants": 0.0, "omissions": 0.0, **values}
+        values = {**DECISIONS_ONLY, **values}
         for name, parameter in self.parameters.items():
             parameter.check(values[name])
         if np.any(np.greater(values["st"], np.multiply(values["t"], 2 + 1e-12))):
@@ -109,7 +114,11 @@ class Process:
         return np.stack(columns, axis=-1)
 
     def simulate(
-        self, theta: np.ndarray, cell: np.ndarray, rng: np.random.Generator, longest: float = 1.0
+        self,
+        theta: np.ndarray,
+        cell: np.ndarray,
+        rng: np.random.Generator,
+        contaminants: Contaminants = UNUSED,
     ) -> tuple[np.ndarray, np.ndarray]:
         """An RT and a response for each entry of `cell`. An omission has an infinite RT."""
         own = np.ascontiguousarray(theta[:, OWN:])
@@ -118,9 +127,9 @@ class Process:
         if theta[:, ST].any():
             rt += theta[:, ST][cell] * (rng.random(len(cell)) - 0.5)
         if theta[:, CONTAMINANTS].any():
-            guesses = np.flatnonzero(rng.random(len(cell)) < theta[:, CONTAMINANTS][cell])
-            rt[guesses] = longest * (1.0 - rng.random(len(guesses)))
-            upper[guesses] = rng.random(len(guesses)) < 0.5
+            lost = np.flatnonzero(rng.random(len(cell)) < theta[:, CONTAMINANTS][cell])
+            rt[lost] = contaminants.draw(theta[cell[lost], FAST_SHARE], rng)
+            upper[lost] = rng.random(len(lost)) < 0.5
         if theta[:, OMISSIONS].any():
             rt[rng.random(len(cell)) < theta[:, OMISSIONS][cell]] = np.inf
         return rt, upper

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hierddm.likelihood.abreast import short_runs
+from hierddm.likelihood.contaminants import UNUSED, Contaminants
 from hierddm.likelihood.engine import evaluate
 from hierddm.likelihood.layout import EITHER
 from hierddm.likelihood.process import Process
@@ -64,6 +65,13 @@ def _starts(group: np.ndarray, groups: int) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(np.bincount(group, minlength=groups))])
 
 
+def _chances(contaminants: Contaminants, low: Any, high: Any, side: Any, beyond: Any) -> np.ndarray:
+    """That a contaminant of each kind falls in each interval."""
+    inside = np.maximum(contaminants.cdf(high) - contaminants.cdf(low), 0.0)
+    late = 1 - contaminants.cdf(np.where(np.isnan(beyond), np.inf, beyond))
+    return np.where(side == EITHER, 1.0, 0.5) * inside + np.maximum(late, 0.0)
+
+
 @dataclass(frozen=True)
 class Rows:
     """Sorted rows, with equal ones merged, ready to be evaluated at any theta."""
@@ -81,9 +89,8 @@ class Rows:
         cells: int,
         densities: Densities | None = None,
         intervals: Intervals | None = None,
-        longest: float = 1.0,
+        contaminants: Contaminants = UNUSED,
     ) -> "Rows":
-        """Contaminants are uniform on [0, longest]."""
         nothing = np.zeros(0, np.int64)
         cell, upper, rt = densities or Densities(nothing, nothing, np.zeros(0))
         run = 2 * cell + upper
@@ -92,7 +99,8 @@ class Rows:
 
         *keys, weight = np.broadcast_arrays(*(intervals or Intervals(nothing)))
         first_interval, jacobian_rows = distinct_rows(*keys)
-        table = [key[first_interval] for key in keys[1:]] + [np.bincount(jacobian_rows, weight)]
+        table = [key[first_interval] for key in keys[1:]]
+        table += [*_chances(contaminants, *table), np.bincount(jacobian_rows, weight)]
 
         _ = process.kernels
         solver: Any = process.family.solver
@@ -102,11 +110,12 @@ class Rows:
             process.option_codes,
             _starts(run[first], 2 * cells),
             _starts(keys[0][first_interval], cells),
-            np.array([longest, 0.0 if process.is_lattice else solver.noise], float),
+            np.array([0.0 if process.is_lattice else solver.noise], float),
             np.concatenate([rt[first], padding]),
             np.concatenate([np.bincount(density_rows), padding]),
             np.column_stack(table).astype(float),
             short_runs(run[first], rt[first]) if getattr(solver, "abreast", None) else nothing,
+            *(np.concatenate([x / 2, padding]) for x in contaminants.density(rt[first])),
         ])  # fmt: skip
         return cls(process, packed, density_rows, jacobian_rows + len(first) + WIDTH, jacobian_rows)
 

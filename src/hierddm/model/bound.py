@@ -15,20 +15,26 @@ from hierddm.model.variation import Variation
 
 @dataclass(frozen=True)
 class BoundModel:
-    design: Design
     variation: Variation
 
     @classmethod
+    def of(cls, design: Design) -> "BoundModel":
+        return cls(Variation(design))
+
+    @classmethod
     def build(cls, spec: Spec, trials: Trials) -> "BoundModel":
-        design = Design.build(spec, trials)
-        return cls(design, Variation.build(design))
+        return cls.of(Design.build(spec, trials))
+
+    @property
+    def design(self) -> Design:
+        return self.variation.design
 
     @cached_property
     def observed(self) -> Observed:
         design, process = self.design, self.design.spec.process
         check_likelihood(process, design.fixed.get("st") == 0)
         cells = design.cell_of_trial, len(design.cells)
-        return Observed.build(process, design.trials, *cells, design.longest)
+        return Observed.build(process, design.trials, *cells, design.contaminants)
 
     def evaluate(self, x: np.ndarray) -> Evaluation:
         """The likelihood alone, without gradients."""
@@ -42,5 +48,5 @@ class BoundModel:
         design = self.design
         return simulate_trials(
             design.spec.process, design.trials, design.cell_mapping.theta(x),
-            design.cell_of_trial, design.longest, rng,
+            design.cell_of_trial, design.contaminants, rng,
         )  # fmt: skip

@@ -1,11 +1,12 @@
 """Terms as columns of numbers, coded so that names, order and units change nothing.
 
 A factor becomes zero-sum contrasts that treat its levels alike. A slope is standardised. Every
-interaction of factors brings its lower terms, so `0 + x` and `1 + x` are one model.
+interaction of factors brings its lower terms, so `0 + x` and `1 + x` are one model of the group.
+A coding is plain data: it is learned once, saved with a fit, and applied to any rows.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
 from typing import Any
@@ -75,40 +76,54 @@ class Factor:
             )
         return cls(column, levels, _zero_sum(len(levels))[data_order(frame, column)[0]])
 
+    @property
+    def per_level(self) -> bool:
+        """Whether it has a column for each level, in place of contrasts."""
+        return self.contrasts.shape[1] == len(self.levels)
+
     def encode(self, frame: pd.DataFrame, centred: bool) -> np.ndarray:
         if self.column not in frame:
-            return np.zeros((len(frame), len(self.levels) - 1))
+            share = self.per_level / len(self.levels)
+            return np.full((len(frame), self.contrasts.shape[1]), share)
         return self.contrasts[level_codes(self.levels, frame[self.column])]
 
     def report(self, centred: bool) -> tuple[list[str], np.ndarray]:
         return [f"{self.column}[{level}]" for level in self.levels], self.contrasts
 
 
-def _basis(atom: Atom, x: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def _powers(x: np.ndarray, mean: float, width: float, degree: int) -> np.ndarray:
+    return np.polynomial.legendre.legvander(2 * (x - mean) / width, degree)
+
+
+def _learn_shape(atom: Atom, x: np.ndarray) -> np.ndarray:
+    """A spline's knots. For a polynomial, the width of x and then the matrix that makes its
+    columns orthogonal."""
+    if atom.function == "bs":
+        return np.pad(np.quantile(np.unique(x), np.linspace(0, 1, atom.size - 1)), 3, mode="edge")
+    if atom.function == "poly":
+        triangle = np.linalg.qr(_powers(np.sort(x), _mean(x), np.ptp(x), atom.size), mode="r")
+        orthogonal = np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None])[:, 1:]
+        return np.append(np.ptp(x), orthogonal)
+    return np.zeros(0)
+
+
+def _basis(atom: Atom, mean: float, shape: np.ndarray, x: np.ndarray) -> np.ndarray:
     if atom.function == "bs":
         from scipy.interpolate import BSpline
 
-        inner = np.quantile(np.unique(x), np.linspace(0, 1, atom.size - 1))
-        knots = np.pad(inner, 3, mode="edge")
-        return BSpline(knots, _zero_sum(atom.size + 1), 3)
+        return BSpline(shape, _zero_sum(atom.size + 1), 3)(x)
     if atom.function == "poly":
-        centre, spread = _mean(x), np.ptp(x)
-
-        def powers(x: np.ndarray) -> np.ndarray:
-            return np.polynomial.legendre.legvander(2 * (x - centre) / spread, atom.size)
-
-        triangle = np.linalg.qr(powers(np.sort(x)), mode="r")
-        whitening = np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None])[:, 1:]
-        return lambda x: powers(x) @ whitening
-    transform = {"log": np.log, "sqrt": np.sqrt, "": np.asarray}[atom.function]
-    return lambda x: transform(x)[:, None]  # type: ignore[operator]
+        return _powers(x, mean, shape[0], atom.size) @ shape[1:].reshape(-1, atom.size)
+    transform: Any = {"log": np.log, "sqrt": np.sqrt, "": np.asarray}[atom.function]
+    return transform(x)[:, None]
 
 
 @dataclass(frozen=True)
 class Covariate:
     atom: Atom
     mean: float
-    basis: Callable[[np.ndarray], np.ndarray]
+    shape: np.ndarray
+    """See `_learn_shape`."""
     centre: np.ndarray
     sd: np.ndarray
 
@@ -120,8 +135,8 @@ class Covariate:
         if atom.size >= len(np.unique(x)):
             raise InputError(f"{atom} needs more than {atom.size} distinct values: lower its size.")
         with np.errstate(all="ignore"):
-            basis = _basis(atom, x[np.isfinite(x)])
-            values = basis(x)
+            shape = _learn_shape(atom, x[np.isfinite(x)])
+            values = _basis(atom, _mean(x), shape, x)
         if (bad := ~np.isfinite(values).all(axis=1)).any():
             raise InputError(
                 f"{atom} is not finite on {bad.sum()} trials, for example where {atom.column} is "
@@ -129,7 +144,7 @@ class Covariate:
             )
         centre = _mean(values)
         sd = np.sqrt(_mean((values - centre) ** 2))
-        return cls(atom, _mean(x), basis, centre, np.ones_like(sd) if atom.function == "bs" else sd)
+        return cls(atom, _mean(x), shape, centre, np.ones_like(sd) if atom.function == "bs" else sd)
 
     def _scale(self, centred: bool) -> np.ndarray:
         return self.sd if centred else np.hypot(self.sd, self.centre)
@@ -137,7 +152,8 @@ class Covariate:
     def encode(self, frame: pd.DataFrame, centred: bool) -> np.ndarray:
         column = self.atom.column
         x = frame[column].to_numpy(float) if column in frame else np.full(len(frame), self.mean)
-        return (self.basis(x) - centred * self.centre) / self._scale(centred)
+        values = _basis(self.atom, self.mean, self.shape, x)
+        return (values - centred * self.centre) / self._scale(centred)
 
     def report(self, centred: bool) -> tuple[list[str], np.ndarray]:
         if self.atom.size:
@@ -147,7 +163,7 @@ class Covariate:
 
 @dataclass(frozen=True)
 class Block:
-    """One term's columns. Its coefficients are exchangeable: they share a prior and an SD."""
+    """One term's columns."""
 
     term: Term
     parts: tuple[tuple[Factor | Covariate, bool], ...]
@@ -156,6 +172,10 @@ class Block:
     @property
     def name(self) -> str:
         return term_name(self.term)
+
+    @property
+    def per_level(self) -> bool:
+        return any(isinstance(part, Factor) and part.per_level for part, _ in self.parts)
 
     @property
     def width(self) -> int:
@@ -209,3 +229,24 @@ class Coder:
 
         ordered = sorted(complete, key=lambda term: (len(term), term))
         return tuple(Block(term, tuple(part(term, atom) for atom in term)) for term in ordered)
+
+    def blocks_as_written(self, terms: Iterable[Term]) -> tuple[Block, ...]:
+        """As lme4 codes a grouped term: factors written without their lower term, as in
+        `0 + task`, get a column for each level."""
+        written = set(terms)
+        blocks = {block.term: block for block in self.blocks(written)}
+        by_slopes: dict[Term, Term] = {}
+        for term in sorted(written, key=lambda term: (-len(term), term)):
+            by_slopes.setdefault(tuple(a for a in term if not self.is_factor(a)), term)
+        for term in (term for slopes, term in by_slopes.items() if slopes not in written):
+            parts = tuple((self._per_level(part), centred) for part, centred in blocks[term].parts)
+            for lower in sub_terms(term, set(filter(self.is_factor, term))):
+                del blocks[lower]
+            blocks[term] = Block(term, parts)
+        return tuple(blocks[term] for term in sorted(blocks, key=lambda term: (len(term), term)))
+
+    def _per_level(self, part: Factor | Covariate) -> Factor | Covariate:
+        if isinstance(part, Covariate):
+            return part
+        rank = data_order(self.frame, part.column)[0]
+        return replace(part, contrasts=np.eye(len(rank))[rank])

@@ -6,21 +6,31 @@ The vector of coefficients `x` holds the group's, then each subject's effects, t
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
-from hierddm.likelihood.observed import longest_rt
+from hierddm.families.contract import Parameter
+from hierddm.likelihood.contaminants import Contaminants, RtScale, choose_contaminants
 from hierddm.likelihood.rows import distinct_rows
 from hierddm.model import links
-from hierddm.model.coding import Block, Coder, data_order, level_codes, sorted_levels
+from hierddm.model.coding import Block, Coder, Covariate, data_order, level_codes, sorted_levels
 from hierddm.model.formula import Formula
 from hierddm.model.mapping import Mapping, Sparse
-from hierddm.model.predictor import ItemEffect, Predictor, encode, is_between, resolve
-from hierddm.model.priors import ResolvedPrior, to_link
+from hierddm.model.predictor import (
+    Effect,
+    GroupEffect,
+    ItemEffect,
+    Predictor,
+    SubjectEffect,
+    encode,
+    is_between,
+    resolve,
+)
+from hierddm.model.priors import LKJ_SHAPE, PriorRules, at_scale
 from hierddm.model.spec import Spec
 
 MOST_EFFECTS_EACH, MOST_COEFFICIENTS = 200, 500_000
@@ -37,35 +47,42 @@ RESULT_COLUMNS = {
 }
 
 
-class Span(NamedTuple):
-    """Where a block's coefficients lie: among the group's, a subject's, or in x for items."""
+class Span[E: Effect](NamedTuple):
+    """Where an effect's coefficients lie: among the group's, a subject's, or in x for items."""
 
     predictor: Predictor
-    block: Block
+    effect: E
     at: slice
-    item: ItemEffect | None = None
 
     @property
     def parameter(self) -> str:
         return self.predictor.parameter.name
 
+    @property
+    def block(self) -> Block:
+        return self.effect.block
 
-def _lay_out(blocks: Iterator[tuple[Predictor, Block, ItemEffect | None]], at: int) -> list[Span]:
+
+def _lay_out[E: Effect](effects: Iterator[tuple[Predictor, E]], at: int) -> list[Span[E]]:
     spans = []
-    for predictor, block, item in blocks:
-        size = block.width * (len(item.levels) if item else 1)
-        spans.append(Span(predictor, block, slice(at, at + size), item))
+    for predictor, effect in effects:
+        size = effect.block.width * (len(effect.levels) if isinstance(effect, ItemEffect) else 1)
+        spans.append(Span(predictor, effect, slice(at, at + size)))
         at += size
     return spans
 
 
 @dataclass(frozen=True)
 class Design:
+    """The resolved model. `build` applies the defaults, and a saved fit holds the result."""
+
     spec: Spec
     trials: Trials
     fixed: dict[str, float]
     predictors: dict[str, Predictor]
     """The free parameters."""
+    contaminants: Contaminants
+    lkj_shape: float
     roster: pd.Index | None = None
     """The subjects that have effects, if they are not just those of the trials."""
 
@@ -79,17 +96,18 @@ class Design:
             raise InputError("omissions needs trials that were read with a deadline=.")
         if trials.coding != "stimulus" and fixed.get("dc") != 0:
             raise InputError("dc, the drift criterion, needs trials that were read with stimulus=.")
-        coder = Coder(trials.frame)
+        coder, rts = Coder(trials.frame), spec.rt_scale or RtScale.of(trials.frame["rt"])
         predictors = {
             name: resolve(
                 spec.formulas.get(name, Formula(((),))),
-                ResolvedPrior(parameter, spec.priors.get(name, {}), trials.coding),
+                PriorRules(at_scale(parameter, rts), spec.priors.get(name, {}), trials.coding),
                 spec.varies_by_subject(name), coder, hierarchical,
             )
             for name, parameter in spec.parameters.items()
             if name not in fixed
         }  # fmt: skip
-        design = cls(spec, trials, fixed, predictors)
+        contaminants = choose_contaminants(trials.frame["rt"], rts, spec.contaminant_max)
+        design = cls(spec, trials, fixed, predictors, contaminants, LKJ_SHAPE)
         design._check()
         return design
 
@@ -115,17 +133,21 @@ class Design:
         return sorted_levels(self.trials.frame["subject"]) if self.roster is None else self.roster
 
     @cached_property
-    def group_spans(self) -> list[Span]:
-        return _lay_out(((p, b, None) for p in self.predictors.values() for b in p.group), 0)
+    def parameters(self) -> dict[str, Parameter]:
+        return self.spec.parameters | {name: p.parameter for name, p in self.predictors.items()}
 
     @cached_property
-    def subject_spans(self) -> list[Span]:
-        return _lay_out(((p, b, None) for p in self.predictors.values() for b in p.subject), 0)
+    def group_spans(self) -> list[Span[GroupEffect]]:
+        return _lay_out(((p, e) for p in self.predictors.values() for e in p.group), 0)
 
     @cached_property
-    def item_spans(self) -> list[Span]:
-        blocks = ((p, item.block, item) for p in self.predictors.values() for item in p.items)
-        return _lay_out(blocks, self.items_start)
+    def subject_spans(self) -> list[Span[SubjectEffect]]:
+        return _lay_out(((p, e) for p in self.predictors.values() for e in p.subject), 0)
+
+    @cached_property
+    def item_spans(self) -> list[Span[ItemEffect]]:
+        effects = ((p, e) for p in self.predictors.values() for e in p.items)
+        return _lay_out(effects, self.items_start)
 
     @property
     def group_size(self) -> int:
@@ -147,6 +169,13 @@ class Design:
     def factors(self) -> list[str]:
         return list(dict.fromkeys(f for p in self.predictors.values() for f in p.factors))
 
+    @property
+    def covariates(self) -> dict[str, float]:
+        """The columns that have slopes, with their means."""
+        codings = (coding for p in self.predictors.values() for coding in p.codings)
+        means = {c.atom.column: float(c.mean) for c in codings if isinstance(c, Covariate)}
+        return {column: mean for column, mean in means.items() if column not in self.factors}
+
     @cached_property
     def between(self) -> list[str]:
         """The model's columns that are constant within each subject."""
@@ -154,25 +183,18 @@ class Design:
         used = [c for p in predictors for c in (*p.factors, *p.covariates)] + [self.spec.sd_by]
         return [c for c in dict.fromkeys(used) if c and c != "subject" and is_between(frame, c)]
 
-    @cached_property
-    def longest(self) -> float:
-        """Contaminants are uniform on [0, longest] seconds."""
-        return float(self.spec.contaminant_max or longest_rt(self.trials))
-
     def prior_moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """The means and SDs of the group coefficients' normal priors."""
-        mean, sd = np.zeros(self.group_size), np.zeros(self.group_size)
+        """The centres and scales of the group coefficients' priors."""
+        mean, scale = np.zeros(self.group_size), np.zeros(self.group_size)
         for span in self.group_spans:
-            prior, term = span.predictor.prior, span.block.term
-            mean[span.at] = 0.0 if term else to_link(prior.parameter.link, prior.median)
-            sd[span.at] = prior.scale("effect", term) if term else prior.sd
-        return mean, sd
+            mean[span.at], scale[span.at] = span.effect.prior[:2]
+        return mean, scale
 
     def _sparse(self, name: str, frame: pd.DataFrame) -> Sparse:
         """The parameter's rows of the design. Effects of subjects or items need their column."""
         columns, weights = [], []
 
-        def add(spans: list[Span], start: np.ndarray | int) -> None:
+        def add(spans: list[Span[Any]], start: np.ndarray | int) -> None:
             if own := [span for span in spans if span.parameter == name]:
                 weights.append(encode(tuple(span.block for span in own), frame))
                 at = np.reshape(start, (-1, 1)) + own[0].at.start + np.arange(weights[-1].shape[1])
@@ -183,11 +205,8 @@ class Design:
             codes = level_codes(self.subjects, frame["subject"])
             add(self.subject_spans, self.group_size + self.effects_each * codes)
         for span in self.item_spans:
-            if span.item and span.item.column in frame:
-                add(
-                    [span],
-                    span.block.width * level_codes(span.item.levels, frame[span.item.column]),
-                )
+            if (item := span.effect).column in frame:
+                add([span], span.block.width * level_codes(item.levels, frame[item.column]))
         return Sparse(np.hstack(columns), np.hstack(weights))
 
     def _bend(self, centre: str, width: str) -> int:
@@ -215,7 +234,7 @@ class Design:
         ]
         rows = [self._sparse(n, frame) if n in self.predictors else self.fixed[n] for n in names]
         signs = np.broadcast_to(sign, len(frame)).astype(float)
-        return Mapping.build(self.spec.parameters, rows, signs, np.array(rules))
+        return Mapping.build(self.parameters, rows, signs, np.array(rules))
 
     @cached_property
     def _cells(self) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,3 +39,24 @@ class Draws:
         """A fit's chains, end to end."""
         arrays = self.arrays().values()
         return Draws(*(array.reshape(self.lp.size, *array.shape[2:]) for array in arrays))
+
+
+class Density(NamedTuple):
+    """The posterior density of some quantity at a point, with draws from the posterior there."""
+
+    log_value: float
+    error: float
+    """Relative, from Monte Carlo."""
+    x: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def of(
+        cls, log_terms: np.ndarray, error: float, x: np.ndarray, spread: np.ndarray
+    ) -> "Density":
+        """The mean of some terms, one for each draw, which are also the draws' weights there."""
+        if not np.isfinite(top := log_terms.max()):
+            return cls(-np.inf, np.inf, x[:1], spread[:1])
+        running = np.exp(log_terms - top).cumsum()
+        chosen = np.searchsorted(running, running[-1] * np.arange(0.005, 1, 0.01))
+        return cls(top + np.log(running[-1] / len(x)), float(error), x[chosen], spread[chosen])

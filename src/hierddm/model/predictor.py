@@ -1,6 +1,9 @@
-"""One free parameter's formula, resolved on the trials: its group, subject and item terms."""
+"""One free parameter's formula, resolved on the trials: its terms, each with its prior.
 
-from dataclasses import dataclass
+A `Predictor` is plain data, and nothing that uses one consults a default.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,31 +11,58 @@ import pandas as pd
 from hierddm.errors import InputError
 from hierddm.families.contract import Parameter
 from hierddm.model.coding import MOST_COLUMNS, Block, Coder, Covariate, Factor, sorted_levels
-from hierddm.model.formula import Formula, Term
-from hierddm.model.priors import ResolvedPrior
+from hierddm.model.formula import Formula, Grouping, Term
+from hierddm.model.priors import GAIN, LEAN, EffectPrior, PriorRules
+
+MOST_SET_VALUES = 50
+"""A covariate with more values than this was measured, not set by the experimenter."""
+
+
+@dataclass(frozen=True)
+class GroupEffect:
+    block: Block
+    prior: EffectPrior
+
+
+@dataclass(frozen=True)
+class SubjectEffect:
+    block: Block
+    scale: float
+    """Of the half-normal prior on its SD."""
+    bar: int | None = None
+    """Effects of one parameter with the same number here are correlated."""
+    separate: bool = False
+    """Whether each column has its own SD."""
 
 
 @dataclass(frozen=True)
 class ItemEffect:
+    block: Block
+    scale: float
     column: str
     levels: pd.Index
-    block: Block
+
+
+type Effect = GroupEffect | SubjectEffect | ItemEffect
 
 
 @dataclass(frozen=True)
 class Predictor:
     parameter: Parameter
-    prior: ResolvedPrior
-    group: tuple[Block, ...]
-    subject: tuple[Block, ...]
-    correlated: frozenset[Term]
-    """The subject terms that the formula joins with a single bar."""
-    items: tuple[ItemEffect, ...]
+    group: tuple[GroupEffect, ...]
+    subject: tuple[SubjectEffect, ...] = ()
+    items: tuple[ItemEffect, ...] = ()
+    gain: float | None = None
+    lean: float | None = None
+    """The scales of their priors, if it has them. See `variation`."""
+
+    @property
+    def effects(self) -> list[Effect]:
+        return [*self.group, *self.subject, *self.items]
 
     @property
     def codings(self) -> list[Factor | Covariate]:
-        blocks = (*self.group, *self.subject, *(item.block for item in self.items))
-        return list({id(part): part for block in blocks for part, _ in block.parts}.values())
+        return [part for effect in self.effects for part, _ in effect.block.parts]
 
     @property
     def factors(self) -> list[str]:
@@ -87,48 +117,106 @@ def _check_identified(name: str, blocks: tuple[Block, ...], frame: pd.DataFrame)
         )
 
 
+def names_people(frame: pd.DataFrame, column: str) -> bool:
+    return frame[column].nunique() == frame["subject"].nunique() and is_between(frame, column)
+
+
+def _group_effect(block: Block, rules: PriorRules, between: set[str], coder: Coder) -> GroupEffect:
+    if not block.term:
+        return GroupEffect(block, rules.level())
+    slopes = [(part, centred) for part, centred in block.parts if isinstance(part, Covariate)]
+    if len(slopes) == len(block.parts) and not all(centred for _, centred in slopes):
+        return GroupEffect(block, rules.wide(block.term))  # as in 0 + x, it carries the level
+    measured = any(
+        part.atom.function != "bs" and coder.frame[part.atom.column].nunique() > MOST_SET_VALUES
+        for part, _ in slopes
+    )
+    apart = sum(atom.column in between for atom in block.term)
+    return GroupEffect(block, rules.effect(block.term, apart, measured))
+
+
+def _written_effects(
+    groupings: list[Grouping], rules: PriorRules, between: set[str], coder: Coder
+) -> tuple[SubjectEffect, ...]:
+    """Terms that the formula groups by subject, with the meaning that lme4 gives them."""
+    terms = [term for grouping in groupings for term in grouping.terms]
+    for atom in (atom for term in terms for atom in term if atom.column in between):
+        raise InputError(
+            f"{atom} is constant within a subject, so it cannot have a subject effect on "
+            f"{rules.parameter.name}. For SDs that differ by group, use sd_by."
+        )
+    bars: dict[Term, int | None] = {}
+    for number, grouping in enumerate(groupings):
+        for block in coder.blocks(grouping.terms):
+            bars.setdefault(block.term, number if grouping.correlated else None)
+    return tuple(
+        SubjectEffect(
+            block, rules.spread("subject", block.term, block.per_level), bars[block.term],
+            separate=block.width > 1 and (block.per_level or bars[block.term] is not None),
+        )
+        for block in coder.blocks_as_written(terms)
+    )  # fmt: skip
+
+
+def _with_default_variation(
+    predictor: Predictor, rules: PriorRules, by_subject: bool, between: set[str], coder: Coder
+) -> Predictor:
+    """Every term that varies within people varies between them. Even in a pooled parameter, a
+    term that compares people has their variation beneath it."""
+    terms = [effect.block.term for effect in predictor.group]
+    beneath = [
+        tuple(atom for atom in term if atom.column not in between and atom.column != "subject")
+        for term in terms
+        if by_subject or any(atom.column in between for atom in term)
+    ]
+    blocks = coder.blocks(beneath)
+    subject = tuple(SubjectEffect(block, rules.spread("subject", block.term)) for block in blocks)
+    additive = predictor.parameter.link == "identity"
+    scaled = sum(block.width for block in blocks if additive or block.term)
+    gain = rules.override.get("gain", GAIN) if scaled > 1 else None
+    lean = LEAN if not additive and len(blocks) > 1 and not blocks[0].term else None
+    return replace(predictor, subject=subject, gain=gain, lean=lean)
+
+
 def resolve(
-    formula: Formula, prior: ResolvedPrior, by_subject: bool, coder: Coder, hierarchical: bool
+    formula: Formula, rules: PriorRules, by_subject: bool, coder: Coder, hierarchical: bool
 ) -> Predictor:
     """Without hierarchy, grouped terms and columns that never vary are left out."""
-    name, frame = prior.parameter.name, coder.frame
+    parameter, frame = rules.parameter, coder.frame
     constant = [column for column in formula.columns if frame[column].nunique() < 2]
-    subjects = frame["subject"].nunique()
-    terms = formula.terms
     for column in constant:
-        if hierarchical and any(atom.column == column for term in terms for atom in term):
+        if hierarchical and any(atom.column == column for term in formula.terms for atom in term):
             raise InputError(
                 f"{column} is {frame[column].iloc[0]!r} on every trial, so it can have no effect "
-                f"on {name}. Drop it from the formula."
+                f"on {parameter.name}. Drop it from the formula."
             )
-    terms = tuple(tuple(atom for atom in term if atom.column not in constant) for term in terms)
-    group = coder.blocks(terms)
-    _check_identified(name, group, frame)
+    blocks = coder.blocks(
+        tuple(atom for atom in term if atom.column not in constant) for term in formula.terms
+    )
+    _check_identified(parameter.name, blocks, frame)
+    if not hierarchical:
+        # A point fit uses priors only to place and scale its search.
+        priors = [rules.wide(block.term) if block.term else rules.level() for block in blocks]
+        return Predictor(parameter, tuple(map(GroupEffect, blocks, priors)))
 
-    own: list[Term] | None = None
-    correlated: set[Term] = set()
-    items = []
-    for grouping in formula.groupings if hierarchical else ():
-        column = grouping.column
-        if frame[column].nunique() == subjects and is_between(frame, column):
-            for atom in (atom for term in grouping.terms for atom in term):
-                if subjects > 1 and is_between(frame, atom.column):
-                    raise InputError(
-                        f"{atom} is constant within a subject, so it cannot have a subject effect "
-                        f"on {name}. For SDs that differ by group, use sd_by."
-                    )
-            own = [*(own or []), *grouping.terms]
-            if grouping.correlated:
-                correlated |= {block.term for block in coder.blocks(grouping.terms)}
+    between = {c for c in formula.columns if c != "subject" and is_between(frame, c)}
+    personal = [g for g in formula.groupings if names_people(frame, g.column)]
+    items = tuple(
+        ItemEffect(
+            block, rules.spread("item", block.term), g.column, sorted_levels(frame[g.column])
+        )
+        for g in formula.groupings
+        if g not in personal
+        for block in coder.blocks(g.terms)
+    )
+    group = tuple(_group_effect(block, rules, between, coder) for block in blocks)
+    predictor = Predictor(parameter, group, (), items)
+    if frame["subject"].nunique() > 1:
+        if personal:
+            predictor = replace(
+                predictor, subject=_written_effects(personal, rules, between, coder)
+            )
         else:
-            levels = sorted_levels(frame[column])
-            items += [ItemEffect(column, levels, block) for block in coder.blocks(grouping.terms)]
-    if not hierarchical or subjects < 2:
-        own = []
-    elif own is None:
-        between = {column for column in formula.columns if is_between(frame, column)}
-        within = [tuple(atom for atom in b.term if atom.column not in between) for b in group]
-        own = within if by_subject else []
-    subject = coder.blocks(own)
-    prior.check_terms({b.name for b in (*group, *subject, *(item.block for item in items))})
-    return Predictor(prior.parameter, prior, group, subject, frozenset(correlated), tuple(items))
+            predictor = _with_default_variation(predictor, rules, by_subject, between, coder)
+    rules.check_terms({effect.block.name for effect in predictor.effects})
+    return predictor

@@ -11,11 +11,12 @@ import numpy as np
 
 from hierddm.errors import InputError
 from hierddm.families.contract import Parameter, Prior
+from hierddm.likelihood.contaminants import EVEN_SHARE, RtScale
 from hierddm.likelihood.process import Process
 from hierddm.model.formula import Formula, parse_formula
 from hierddm.model.priors import check_overrides
 
-SETTINGS = ("pooled", "priors", "correlated", "sd_by", "contaminant_max")
+SETTINGS = ("pooled", "priors", "correlated", "sd_by", "contaminant_max", "rt_scale")
 
 
 def in_report_order(names: Iterable[str]) -> list[str]:
@@ -31,6 +32,16 @@ def _names(setting: str, value: Any) -> tuple[str, ...]:
     return tuple(sorted(names))
 
 
+def _rt_scale(value: Any) -> RtScale:
+    match value:
+        case [Real() as quartile, Real() as median] if 0 < quartile <= median < np.inf:
+            return RtScale(float(quartile), float(median))
+    raise InputError(
+        "rt_scale must be the lower quartile and the median of the RTs, in seconds, such as "
+        f"[0.45, 0.55], not {value!r}."
+    )
+
+
 @dataclass(frozen=True)
 class Spec:
     process: Process
@@ -41,6 +52,7 @@ class Spec:
     correlated: tuple[str, ...] = ()
     sd_by: str | None = None
     contaminant_max: float | None = None
+    rt_scale: RtScale | None = None
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> "Spec":
@@ -51,6 +63,8 @@ class Spec:
         settings = {name: rest.pop(name) for name in SETTINGS if name in rest}
         for name in {"pooled", "correlated"} & settings.keys():
             settings[name] = _names(name, settings[name])
+        if "rt_scale" in settings:
+            settings["rt_scale"] = _rt_scale(settings["rt_scale"])
         given = {name: float(x) if isinstance(x, Real) else x for name, x in rest.items()}
         return cls(process, given, **settings)
 
@@ -84,6 +98,12 @@ class Spec:
         longest = self.contaminant_max
         if longest is not None and not (isinstance(longest, Real) and 0 < longest < np.inf):
             raise InputError(f"contaminant_max must be a number of seconds, not {longest!r}.")
+        no_guesses = longest or self.given.get("contaminants") == 0
+        if no_guesses and isinstance(self.given.get("fast_share"), str):
+            raise InputError(
+                "fast_share cannot be estimated with uniform contaminants (contaminant_max) or "
+                "with none. Leave it out."
+            )
         if not isinstance(self.sd_by, str | None):
             raise InputError("sd_by must be the name of one between-subject column.")
         _ = self.formulas
@@ -105,9 +125,9 @@ class Spec:
         parameters = list(self.process.parameters.values())
         v = self.process.parameters["v"]
         if "sz_absolute" in self.given and self.process.family.has_start_range:
-            parameters[self.process.names.index("sz")] = Parameter(
-                "sz_absolute", "range of the start", self.process.parameters["a"].unit, "log",
-                Prior(0.3, 0.6, 0.3, 0.3), low=0.0, may_equal_low=True,
+            parameters[self.process.names.index("sz")] = replace(
+                self.process.parameters["a"], name="sz_absolute", meaning="range of the start",
+                prior=Prior(0.3, 0.6, 0.3, 0.3), may_equal_low=True, by_subject=False,
             )  # fmt: skip
         size = 0.05 if self.process.family.v_is_logit else 0.25 * v.prior.sd
         dc = replace(v, name="dc", meaning="drift criterion", prior=Prior(0.0, size, size, size))
@@ -132,7 +152,11 @@ class Spec:
         return list(dict.fromkeys([*named, *filter(None, [self.sd_by])]))
 
     def varies_by_subject(self, name: str) -> bool:
-        return self.parameters[name].by_subject if self.pooled is None else name not in self.pooled
+        """An effect that everyone is taken to share looks too sure, so terms bring variation."""
+        if self.pooled is not None:
+            return name not in self.pooled
+        terms = self.formulas[name].terms if name in self.formulas else ()
+        return self.parameters[name].by_subject or any(terms)
 
     def fixed(self, coding: str | None = None, deadlines: bool = False) -> dict[str, float]:
         """Every fixed value: the user's, and those that the trials' coding and options imply."""
@@ -141,8 +165,14 @@ class Spec:
             implied["z"] = 0.5
         if not deadlines or self.given.get("contaminants") == 0:
             implied["omissions"] = 0.0
+        if self.contaminant_max or isinstance(self.given.get("contaminants"), float):
+            implied["fast_share"] = EVEN_SHARE
         values = {**implied, **self.given}
         return {name: float(x) for name, x in values.items() if not isinstance(x, str)}
+
+    def at_scale(self, rts: RtScale) -> "Spec":
+        """For tasks of this speed, unless the user gave one."""
+        return replace(self, rt_scale=self.rt_scale or rts)
 
     def with_defaults(self, **values: float) -> "Spec":
         """Fix the named parameters unless the user gave them."""

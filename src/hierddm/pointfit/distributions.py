@@ -8,6 +8,7 @@ import numpy as np
 
 from hierddm.errors import InputError
 from hierddm.likelihood import functions
+from hierddm.likelihood.contaminants import Contaminants
 from hierddm.likelihood.process import Process
 from hierddm.likelihood.rows import Densities, Intervals, Rows
 from hierddm.pointfit.simulated import Simulated
@@ -35,12 +36,12 @@ class Distribution(Protocol):
 @dataclass
 class Exact:
     process: Process
-    longest: float
+    contaminants: Contaminants
     latest: np.ndarray | None = None
     """The last quantiles found. In a search they are close to the next."""
 
     def masses(self, intervals: Intervals, cells: int) -> Masses:
-        rows = Rows.build(self.process, cells, intervals=intervals, longest=self.longest)
+        rows = Rows.build(self.process, cells, intervals=intervals, contaminants=self.contaminants)
 
         def evaluate(theta: np.ndarray, gradient: bool) -> tuple[np.ndarray, np.ndarray]:
             result = rows.evaluate(theta, gradient)
@@ -50,7 +51,7 @@ class Exact:
         return evaluate
 
     def density(self, theta: np.ndarray, at: Densities) -> np.ndarray:
-        rows = Rows.build(self.process, len(theta), at, longest=self.longest)
+        rows = Rows.build(self.process, len(theta), at, contaminants=self.contaminants)
         return np.exp(rows.evaluate(theta).logp[rows.density_rows])
 
     def quantile(
@@ -62,7 +63,7 @@ class Exact:
             rt = None
         try:
             if rt is None:
-                rt = functions.quantile(self.process, theta, cell, upper, p, self.longest)
+                rt = functions.quantile(self.process, theta, cell, upper, p, self.contaminants)
         except InputError:
             return np.full(len(cell), np.nan)
         self.latest = rt
@@ -74,7 +75,9 @@ class Exact:
         target = p * self.masses(Intervals(cell, side=upper), len(theta))(theta, False)[0]
         for _ in range(NEWTON_STEPS):
             below = Intervals(cell, high=rt, side=upper)
-            rows = Rows.build(self.process, len(theta), at._replace(rt=rt), below, self.longest)
+            rows = Rows.build(
+                self.process, len(theta), at._replace(rt=rt), below, self.contaminants
+            )
             with np.errstate(all="ignore"):
                 values = np.exp(rows.evaluate(theta).logp)
                 step = (target - values[rows.interval_rows]) / values[rows.density_rows]
@@ -86,7 +89,9 @@ class Exact:
         return None
 
 
-def distribution_of(process: Process, longest: float, simulations: int, seed: int) -> Distribution:
+def distribution_of(
+    process: Process, contaminants: Contaminants, slowest: float, simulations: int, seed: int
+) -> Distribution:
     if process.family.solver is None:
-        return Simulated(process, longest, simulations, seed)
-    return Exact(process, longest)
+        return Simulated(process, contaminants, slowest, simulations, seed)
+    return Exact(process, contaminants)

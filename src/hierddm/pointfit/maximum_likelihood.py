@@ -1,13 +1,14 @@
 """Maximum likelihood for each subject alone."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from hierddm.data.outcomes import refuse_outcomes
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
+from hierddm.likelihood.contaminants import EVEN_SHARE
 from hierddm.likelihood.observed import Observed, check_likelihood
 from hierddm.likelihood.rows import Rows
 from hierddm.model.design import Design
@@ -84,7 +85,9 @@ def fit_ml(
         raise InputError("fit_ml needs single trials: read them with read_trials.")
     starts, seed = check_count("starts", starts), check_count("seed", seed, least=0)
     check_likelihood(spec.process, spec.given.get("st") == 0)
-    design = Design.build(spec, trials, hierarchical=False)
+    refuse_outcomes(trials, spec.columns)
+    # One person's few contaminants cannot tell which kind they are.
+    design = Design.build(spec.with_defaults(fast_share=EVEN_SHARE), trials, hierarchical=False)
     guess, held = equations(design, start), equations(design, hold, exact=True)
     jobs, counts = [], []
     for subject, (space, rows, cell) in zip(
@@ -100,7 +103,7 @@ def fit_ml(
         fast = rt.min() if design.fixed.get("contaminants") == 0 else np.quantile(rt, 0.05)
         places = dispersed_starts(space, fast, starts, seed)
         places[0] = space.moved(places[0], guess)
-        observed = Observed.build(spec.process, own, cell, cell.max() + 1, design.longest)
+        observed = Observed.build(spec.process, own, cell, cell.max() + 1, design.contaminants)
         jobs.append(Job(observed.rows, space, places))
         counts.append(len(own))
     found = run_all(_maximise, jobs, executor)
@@ -121,10 +124,11 @@ def fit_ml(
     })  # fmt: skip
     notes = general_notes(trials, spec, bool((size < [job.space.size for job in jobs]).any()))
     if design.fixed.get("contaminants") != 0:
-        notes.append(f"Contaminants are uniform on 0 to {design.longest:g} s.")
+        notes.append(str(design.contaminants))
     return LikelihoodFit(
-        replace(spec, contaminant_max=design.longest), table, with_bounds(statistics, table),
+        spec, table, with_bounds(statistics, table),
         design.fixed, f"{spec.process.family.title}: maximum likelihood for each subject",
         tuple(notes), drift_factors(design), trials, tuple(design.factors),
         np.vstack([space.theta(y) for space, y, _ in solutions]), design.cell_of_trial,
+        design.contaminants,
     )  # fmt: skip

@@ -41,14 +41,14 @@ def predict_quantiles(
     levels = check_levels(quantiles)
     rows = number_rows(pd.DataFrame() if conditions is None else conditions)[0]
     rows, coding = with_stimulus(rows, labels, stimulus)
-    if spec.given.get("contaminants", 0) != 0 and spec.contaminant_max is None:
-        raise InputError("Without data, contaminants need their longest RT: set contaminant_max.")
+    if spec.given.get("contaminants", 0) != 0 and not (spec.contaminant_max or spec.rt_scale):
+        raise InputError("Without data, contaminants need their RTs: set contaminant_max.")
     unknown = np.full((len(rows), 2, len(levels)), np.nan)
     empty = QuantileData(rows, unknown[:, 0, 0], unknown[..., 0], unknown, levels, labels, coding)
     design = quantile_design(spec, empty)
     theta = design.cell_mapping.theta(complete_coefficients(design, values))
     simulations = check_count("simulations", simulations, 1000)
-    model = distribution_of(spec.process, design.longest, simulations, seed)
+    model = distribution_of(spec.process, design.contaminants, 1.0, simulations, seed)
     probability, rt = Comparison(empty, design.cell_of_trial, model).predict(theta)
     if np.isnan(probability).any():
         raise InputError(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hierddm.errors import InputError
+from hierddm.likelihood.contaminants import Contaminants
 from hierddm.likelihood.process import Process
 from hierddm.pointfit.ceilings import minimise_under
 from hierddm.pointfit.distributions import distribution_of
@@ -36,7 +37,7 @@ class Outcome(NamedTuple):
 @dataclass(frozen=True)
 class Search:
     process: Process
-    longest: float
+    contaminants: Contaminants
     data: QuantileData
     cell: np.ndarray
     space: Space
@@ -61,7 +62,8 @@ class Search:
         return scale * (NOISY_TOLERANCE / self.simulations if self.noisy else TOLERANCE)
 
     def _comparison(self, simulations: int, seed: int) -> Comparison:
-        model = distribution_of(self.process, self.longest, simulations, seed)
+        slowest = np.nanmax(self.data.rt)
+        model = distribution_of(self.process, self.contaminants, slowest, simulations, seed)
         return Comparison(self.data, self.cell, model)
 
     def _promising(self) -> list[np.ndarray]:

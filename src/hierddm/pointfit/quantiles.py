@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from hierddm.data.messages import plural
+from hierddm.data.outcomes import refuse_outcomes
 from hierddm.data.selection import as_list
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
+from hierddm.likelihood.contaminants import RtScale
+from hierddm.likelihood.process import DECISIONS_ONLY
 from hierddm.model.design import Design
 from hierddm.model.spec import Spec
 from hierddm.parallel import run_all
@@ -33,7 +36,7 @@ SIMULATIONS, MOST_COUNTS = 50_000, 60
 
 def quantile_design(spec: Spec, data: QuantileData) -> Design:
     """Contaminants are off unless the model names them, and grouped terms are left out."""
-    spec = spec.with_defaults(contaminants=0.0, omissions=0.0)
+    spec = spec.with_defaults(**DECISIONS_ONLY).at_scale(RtScale.of(data.rt))
     if spec.given["omissions"] != 0:
         raise InputError("A quantile fit sees only trials with a response: remove omissions=.")
     if spec.process.options.get("clock") == "fixed" and spec.given.get("st") == 0:
@@ -57,6 +60,7 @@ def _summarise(
 ) -> QuantileData:
     factors = [*_factors(spec), *as_list(by)]
     trials.require(factors)
+    refuse_outcomes(trials, factors)
     # Columns keep the order that they have in the data.
     data = QuantileData.from_trials(
         trials, [name for name in trials.frame if name in factors], check_levels(levels)
@@ -154,8 +158,7 @@ def fit_quantiles(
     if isinstance(data, Trials | QuantileData) and (upper, stimulus, rt_range) != (None,) * 3:
         raise InputError("For trials, give upper, stimulus and rt_range to read_trials.")
     if isinstance(data, Trials):
-        if spec.given.get("contaminants", 0) != 0 and spec.contaminant_max is None:
-            spec = replace(spec, contaminant_max=float(np.ceil(data.frame["rt"].max())))
+        spec = spec.at_scale(RtScale.of(data.frame["rt"]))
         levels = LEVELS if quantiles is None else quantiles
         data = _summarise(spec, data, levels, by, by_subject, check_count("fewest", fewest))
     elif quantiles is not None or by is not None:
@@ -187,7 +190,7 @@ def fit_quantiles(
         given = None if start is None else space.moved(places.pop(0), guess)
         own_tops = Equations(*(part[space.determines(tops.weights)] for part in tops))
         searches.append(Search(
-            spec.process, design.longest, own, cell, space, own_tops, given, places, objective,
+            spec.process, design.contaminants, own, cell, space, own_tops, given, places, objective,
             method, whole_criteria, simulations, seed,
         ))  # fmt: skip
         owned.append(rows)

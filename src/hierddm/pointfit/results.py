@@ -10,6 +10,7 @@ import pandas as pd
 from hierddm.data.messages import join_some, plural
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
+from hierddm.likelihood.contaminants import Contaminants
 from hierddm.likelihood.observed import simulate_trials
 from hierddm.model.design import Design
 from hierddm.model.spec import Spec
@@ -163,6 +164,7 @@ class LikelihoodFit(PointFit):
     factors: tuple[str, ...]
     theta: np.ndarray
     cell_of_trial: np.ndarray
+    contaminants: Contaminants
 
     @property
     def nll(self) -> pd.Series:
@@ -182,7 +184,7 @@ class LikelihoodFit(PointFit):
                          .assign(rt=1.0, upper=True).iloc[rows])  # fmt: skip
         outcomes = simulate_trials(
             self.spec.process, copies, self.theta, self.cell_of_trial[rows],
-            float(self.spec.contaminant_max or 1.0), np.random.default_rng(0),
+            self.contaminants, np.random.default_rng(0),
         )  # fmt: skip
         predicted = QuantileData.from_trials(copies.with_responses(*outcomes), self.factors)
         return observed, predicted

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hierddm.likelihood.layout import CONTAMINANTS, OWN, ST, T
+from hierddm.likelihood.contaminants import Contaminants, blend
+from hierddm.likelihood.layout import CONTAMINANTS, FAST_SHARE, OWN, ST, T
 from hierddm.likelihood.process import Process
 from hierddm.likelihood.rows import Densities, Intervals
 
@@ -47,11 +48,17 @@ class Tally:
 
 
 class Simulated:
-    def __init__(self, process: Process, longest: float, simulations: int, seed: int) -> None:
-        self.process, self.longest, self.simulations, self.seed = (
-            process, longest, simulations, seed,
-        )  # fmt: skip
-        self.horizon = max(SHORTEST_HORIZON, 5 * longest)
+    def __init__(
+        self,
+        process: Process,
+        contaminants: Contaminants,
+        slowest: float,
+        simulations: int,
+        seed: int,
+    ) -> None:
+        self.process, self.contaminants = process, contaminants
+        self.simulations, self.seed = simulations, seed
+        self.horizon = max(SHORTEST_HORIZON, 5 * np.ceil(slowest))
         self.latest: tuple[bytes, Tally] | None = None
 
     def _count_separately(self, own: np.ndarray) -> np.ndarray:
@@ -87,7 +94,8 @@ class Simulated:
         decided = (late - early) / width
         # A bin that no simulated trial reached is unlikely, not impossible.
         share = np.maximum(p[:, CONTAMINANTS], 0.5 / self.simulations)
-        return decided + share * (0.5 * np.clip(at.rt / self.longest, 0, 1) - decided)
+        lost = blend(self.contaminants.cdf(at.rt), p[:, FAST_SHARE]) / 2
+        return decided + share * (lost - decided)
 
     def _nudges(self, theta: np.ndarray) -> np.ndarray:
         """Each column of theta moved up, and then down: direction, column, cell, parameter."""

@@ -9,7 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from hierddm.errors import InputError
-from hierddm.model.coding import level_codes
+from hierddm.likelihood.contaminants import Uniform
+from hierddm.model.coding import level_codes, sorted_levels
 from hierddm.model.design import Design
 from hierddm.results.criteria import Criterion
 
@@ -21,30 +22,59 @@ class Entrant(NamedTuple):
     converged: bool
 
 
-def _canonical(design: Design) -> tuple[np.ndarray, np.ndarray]:
-    """An order of the trials that does not depend on the rows' order, and the trials in it."""
+def _outcomes(design: Design) -> np.ndarray:
     trials = design.trials
-    columns = np.array([
+    return np.array([
         trials.deadline, trials.frame["upper"], trials.frame["rt"].fillna(-1.0),
         level_codes(design.subjects, trials.frame["subject"]),
     ], float)  # fmt: skip
-    order = np.lexsort(columns)
-    return order, columns[:, order]
+
+
+def _sorted(keys: np.ndarray) -> np.ndarray:
+    return keys[:, np.lexsort(keys)]
+
+
+def _pairing(entrants: list[Entrant]) -> list[np.ndarray]:
+    """For each fit, an order that puts the same trial in the same place, however the rows came.
+
+    Trials with one subject, response and RT are told apart by every column that some model uses
+    and all the fits agree on. Any still tied go by their scores.
+    """
+    frames = [entrant.design.trials.frame for entrant in entrants]
+    keys = [_outcomes(entrant.design) for entrant in entrants]
+    used = {column for entrant in entrants for column in entrant.design.spec.columns}
+    for column in sorted(c for c in {*used, "stimulus_upper"} if all(c in f for f in frames)):
+        codes = (sorted_levels(f[column]).get_indexer(pd.Index(f[column])) for f in frames)
+        wider = [np.vstack(pair) for pair in zip(codes, keys, strict=True)]
+        first, *others = map(_sorted, wider)
+        keys = wider if all(np.array_equal(first, other) for other in others) else keys
+    return [np.lexsort([e.criterion.elpd_i, *k]) for e, k in zip(entrants, keys, strict=True)]
+
+
+def terms_between_people(design: Design) -> set[str]:
+    """Subject effects can stand in for these, so scores over trials hardly depend on them."""
+    terms = {
+        f"{span.parameter}: {span.block.name}"
+        for span in design.group_spans
+        if any(atom.column in design.between for atom in span.block.term)
+    }
+    return terms | ({f"sd_by: {design.spec.sd_by}"} if design.spec.sd_by else set())
 
 
 def check_comparable(designs: Mapping[str, Design]) -> None:
     if len(designs) < 2:
         raise InputError('compare needs two or more fits, as in {"one": fit, "two": other}.')
     (name, first), *others = designs.items()
-    ours = _canonical(first)[1]
+    ours = _sorted(_outcomes(first))
     for other_name, other in others:
-        theirs = _canonical(other)[1]
-        mixed = all(design.fixed.get("contaminants") != 0 for design in (first, other))
+        theirs = _sorted(_outcomes(other))
+        mixed = [d.contaminants for d in (first, other) if d.fixed.get("contaminants") != 0]
+        ranges = {shape.longest for shape in mixed if isinstance(shape, Uniform)}
         differences = {
             "trials": not np.array_equal(ours[1:], theirs[1:]),
             "deadlines": not np.array_equal(ours[0], theirs[0]),
             "rt_range": first.trials.rt_range != other.trials.rt_range,
-            "contaminant_max (T)": mixed and first.longest != other.longest,
+            "contaminant_max (T)": len(ranges) > 1,
         }
         if what := next((what for what, differs in differences.items() if differs), None):
             raise InputError(
@@ -71,10 +101,15 @@ class Comparison:
     def __init__(self, entrants: Mapping[str, Entrant]) -> None:
         self.entrants = dict(sorted(entrants.items(), key=lambda item: -item[1].criterion.elpd))
         best = next(iter(self.entrants.values())).design
-        pairs = [(entrant, _canonical(entrant.design)[0]) for entrant in self.entrants.values()]
+        ranked = list(self.entrants.values())
+        pairs = list(zip(ranked, _pairing(ranked), strict=True))
         self.elpd = np.array([entrant.criterion.elpd_i[order] for entrant, order in pairs])
         self.guess = np.array([entrant.p_contaminant[order] > 0.5 for entrant, order in pairs])
-        self.subjects, self.subject = best.subjects, _canonical(best)[1][-1].astype(int)
+        self.subjects, self.subject = best.subjects, _outcomes(best)[-1, pairs[0][1]].astype(int)
+        self.unseen = {
+            name: sorted(terms_between_people(entrant.design) ^ terms_between_people(best))
+            for name, entrant in self.entrants.items()
+        }
         self.difference = self.elpd - self.elpd[0]
 
     def _by_subject(self, values: np.ndarray) -> np.ndarray:
@@ -95,6 +130,7 @@ class Comparison:
             "subjects_best": np.bincount(totals.argmax(axis=0), minlength=len(criteria)),
             "p": [criterion.p for criterion in criteria],
             "unreliable": [criterion.unreliable for criterion in criteria],
+            "differs_between_people": [bool(terms) for terms in self.unseen.values()],
             "converged": [entrant.converged for entrant in self.entrants.values()],
         }
         return pd.DataFrame(columns, index=pd.Index(list(self.entrants), name="model"))

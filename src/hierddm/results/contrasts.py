@@ -1,23 +1,27 @@
-"""Differences between cells or groups, and a covariate's slope in each cell."""
+"""Differences between cells or groups, differences of those, and tests against a value."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from scipy.special import logsumexp
 
 from hierddm.errors import InputError
-from hierddm.model.bound import BoundModel
-from hierddm.model.coding import Covariate
 from hierddm.model.design import Design
 from hierddm.model.draws import Draws
 from hierddm.model.predictor import Predictor
-from hierddm.results.estimates import Quantities, by_chain, describe
+from hierddm.model.priors import to_link
+from hierddm.results.bayes_factors import Null
+from hierddm.results.estimates import Quantities, by_chain, describe_with_direction
 from hierddm.results.grid import parameter_cells
 
 type Selection = Mapping[str, Any]
+
+SURE = 0.95
+"""A drift has a sign if this share of its draws do."""
 
 
 def free_parameter(design: Design, name: str) -> Predictor:
@@ -28,6 +32,10 @@ def free_parameter(design: Design, name: str) -> Predictor:
     return design.predictors[name]
 
 
+def _listed(wanted: Any) -> list[Any]:
+    return list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
+
+
 def select_cells(design: Design, name: str, selection: Selection) -> pd.DataFrame:
     """The parameter's cells with the chosen level or levels, and covariates at chosen values."""
     predictor, cells = free_parameter(design, name), parameter_cells(design, name)
@@ -35,100 +43,164 @@ def select_cells(design: Design, name: str, selection: Selection) -> pd.DataFram
         raise InputError(f'Name cells as in {{"condition": "speed"}}, not {selection!r}.')
     for column, wanted in selection.items():
         if column in predictor.covariates:
+            if not (isinstance(wanted, Real) and np.isfinite(float(wanted))):
+                raise InputError(f"{column} has a slope, so it takes one number, not {wanted!r}.")
             cells = cells.assign(**{column: float(wanted)})
         elif column in predictor.factors:
-            levels = wanted if isinstance(wanted, list | tuple | set) else [wanted]
-            if absent := [level for level in levels if level not in set(cells[column])]:
+            if absent := [x for x in _listed(wanted) or [wanted] if x not in list(cells[column])]:
                 known = ", ".join(map(repr, cells[column].unique().tolist()))
                 raise InputError(
                     f"No cell of {name} has {column} = {absent[0]!r}. It has: {known}."
                 )
-            cells = cells[cells[column].isin(levels)]
+            cells = cells[cells[column].isin(_listed(wanted))]
         else:
             used = ", ".join([*predictor.factors, *predictor.covariates]) or "no column"
             raise InputError(f"{name} does not depend on {column!r}: its formula uses {used}.")
     return cells
 
 
-def contrast_draws(
-    design: Design, x: np.ndarray, name: str, first: Selection, second: Selection
-) -> np.ndarray:
-    """On the natural scale, for the median subject. Cells of other factors count equally."""
-    sides = (design.mapping(select_cells(design, name, side)) for side in (first, second))
-    a, b = (mapping.reported(name, x).mean(axis=1) for mapping in sides)
-    return a - b
+def _matched(design: Design, name: str, selections: list[Selection]) -> list[pd.DataFrame]:
+    """Each side's cells. Over a factor that the sides do not contrast, all take the same cells:
+    those that every side ran or, if there are none, the model's values at those that any ran."""
+    sides = [select_cells(design, name, selection) for selection in selections]
+    common = [
+        factor
+        for factor in design.predictors[name].factors
+        if factor in sides[0]
+        if len({frozenset(_listed(s[factor])) for s in selections if factor in s}) <= 1
+        if all(factor in s for s in selections) or not any(factor in s for s in selections)
+    ]
+    if not common:
+        return sides
+    ran = [side[common].drop_duplicates() for side in sides]
+    shared = reduce(pd.DataFrame.merge, ran)
+    shared = shared if len(shared) else pd.concat(ran).drop_duplicates()
+    own = (side.drop(columns=common) for side in sides)
+    return [shared.merge(x.drop_duplicates(), how="cross") if x.size else shared for x in own]
 
 
-def _log_density_at_zero(values: np.ndarray) -> float:
-    """A kernel estimate where draws lie on both sides of zero, and a normal tail where few do."""
-    if min(np.sum(values > 0), np.sum(values < 0)) >= 0.025 * len(values):
-        return float(stats.gaussian_kde(values).logpdf(0.0)[0])
-    return float(stats.norm.logpdf(0.0, values.mean(), values.std()))
+def _text(selection: Selection) -> str:
+    return ", ".join(f"{k} = {v}" for k, v in selection.items()) or "all cells"
 
 
-def _bayes_factors(
-    design: Design, x: np.ndarray, name: str, first: Selection, second: Selection
-) -> dict[str, float]:
-    """Savage-Dickey ratios for the difference on the link scale, where its prior is normal.
+@dataclass(frozen=True)
+class Difference:
+    """A signed sum of the median subject's means over sets of cells, less a `value`."""
 
-    The draws are reweighted for a prior on that difference of half and of twice the SD.
-    """
-    basis = np.eye(design.group_size)
-    sides = (design.mapping(select_cells(design, name, side)) for side in (first, second))
-    a, b = (mapping.linear(name, basis).mean(axis=1) for mapping in sides)
-    prior_sd = np.linalg.norm((a - b) * design.prior_moments()[1])
-    if prior_sd < 1e-12:
-        raise InputError("The two sides of the contrast name the same cells.")
-    values = x[:, : design.group_size] @ (a - b)
-    log_bf = stats.norm.logpdf(0.0, 0.0, prior_sd) - _log_density_at_zero(values)
-    factors = {}
-    for label, width in {"bf10": 1.0, "bf10_half_prior": 0.5, "bf10_double_prior": 2.0}.items():
-        ratio = stats.norm.logpdf(values, 0, width * prior_sd) - stats.norm.logpdf(
-            values, 0, prior_sd
-        )
-        factors[label] = np.exp(min(log_bf + logsumexp(ratio) - np.log(len(values)), 700))
-    return factors | {"prior_sd": float(prior_sd)}
+    design: Design
+    name: str
+    selections: list[Selection]
+    sides: list[pd.DataFrame]
+    value: float | None
+    label: str
 
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        name: str,
+        first: Selection,
+        second: Selection | float,
+        across: Sequence[Selection] | None = None,
+    ) -> "Difference":
+        parameter = free_parameter(design, name).parameter
+        value = float(second) if isinstance(second, Real) else None
+        selections: list[Any] = [first] if value is not None else [first, second]
+        for selection in selections:
+            select_cells(design, name, selection)
+        label = " minus ".join([*map(_text, selections), *[f"{value}"] * (value is not None)])
+        if value is not None and not parameter.low < value < parameter.high:
+            raise InputError(
+                f"{name} lies inside ({parameter.low:g}, {parameter.high:g}), so it cannot be "
+                f"tested against {value:g}. To try an end of that range, fix it and use compare."
+            )
+        if across is not None:
+            paired = isinstance(across, list | tuple) and len(across) == 2 and value is None
+            if not paired or not all(isinstance(side, Mapping) for side in across):
+                raise InputError(
+                    'across takes the two sides of a second contrast, as in ({"group": "control"}, '
+                    '{"group": "patient"}), and the first must have two sides as well.'
+                )
+            if twice := {*across[0], *across[1]} & {*selections[0], *selections[1]}:
+                raise InputError(f"{min(twice)!r} is in both contrasts. Name it in one.")
+            selections = [{**outer, **inner} for outer in across for inner in selections]
+            scale = "" if parameter.link == "identity" else f", on the {parameter.link} scale"
+            label = f"({label}) at {_text(across[0])}, minus that at {_text(across[1])}{scale}"
+        return cls(design, name, selections, _matched(design, name, selections), value, label)
 
-def _with_direction(quantities: Quantities) -> pd.DataFrame:
-    positive = (quantities.values > 0).mean(axis=(0, 1))
-    return describe(quantities).assign(p_direction=np.maximum(positive, 1 - positive))
+    def _sum(self, by_side: list[np.ndarray]) -> np.ndarray:
+        return sum(sign * x for sign, x in zip((1, -1, -1, 1), by_side, strict=False))  # type: ignore[return-value]
 
+    def _linear(self, x: np.ndarray, **at: float) -> list[np.ndarray]:
+        return [self.design.mapping(side.assign(**at)).linear(self.name, x) for side in self.sides]
 
-def contrast(
-    model: BoundModel,
-    draws: Draws,
-    name: str,
-    first: Selection,
-    second: Selection,
-    rope: float | tuple[float, float] | None,
-) -> pd.DataFrame:
-    design, x = model.design, draws.pooled.x
-    values = contrast_draws(design, x, name, first, second)
-    sides = (", ".join(f"{k} = {v}" for k, v in side.items()) for side in (first, second))
-    labels = pd.DataFrame({"parameter": [name], "contrast": [" minus ".join(sides)]})
-    table = _with_direction(Quantities(labels, by_chain(draws, values[:, None])))
-    if rope is not None:
-        low, high = rope if isinstance(rope, tuple | list) else (-rope, rope)
-        if not low < high:
-            raise InputError(f"rope must be a positive half-width or (low, high), not {rope!r}.")
-        table["in_rope"] = np.mean((low <= values) & (values <= high))
-    return table.assign(**_bayes_factors(design, x, name, first, second))
+    def values(self, x: np.ndarray) -> np.ndarray:
+        """On the natural scale. A difference of differences is on the link scale, since the link
+        alone would make one on any other."""
+        if len(self.sides) > 2:
+            return self._sum([cells.mean(axis=1) for cells in self._linear(x)])
+        means = [self.design.mapping(s).reported(self.name, x).mean(axis=1) for s in self.sides]
+        return self._sum(means) - (self.value or 0.0)
 
+    def null(self) -> Null:
+        """On the link scale."""
+        weights = self._sum([c.mean(axis=1) for c in self._linear(np.eye(self.design.group_size))])
+        if np.abs(weights).max() < 1e-12:
+            raise InputError(
+                "The two sides of the contrast name the same cells."
+                if len(self.sides) < 4
+                else f"The formula for {self.name} has no such interaction, so it takes this "
+                "difference of differences to be zero. Join the two columns with *."
+            )
+        link = self.design.predictors[self.name].parameter.link
+        at = 0.0 if self.value is None else to_link(link, self.value)
+        return Null(self.name, weights[None], np.array([at], float))
 
-def slopes(
-    model: BoundModel, draws: Draws, name: str, covariate: str, at: float | None, link: bool
-) -> pd.DataFrame:
-    """The change in a parameter for one unit of a covariate, at its mean unless `at` says where."""
-    design, x = model.design, draws.pooled.x
-    codings = free_parameter(design, name).codings
-    found = [c for c in codings if isinstance(c, Covariate) and c.atom.column == covariate]
-    if not found:
-        raise InputError(f"The formula for {name} has no slope on {covariate!r}.")
-    centre = found[0].mean if at is None else at
-    step = 1e-5 * design.trials.frame[covariate].std()
-    cells = parameter_cells(design, name)
-    mappings = (design.mapping(cells.assign(**{covariate: centre + s})) for s in (step, -step))
-    above, below = (m.linear(name, x) if link else m.reported(name, x) for m in mappings)
-    labels = pd.DataFrame({"parameter": name, "slope": covariate}, cells.index).join(cells)
-    return _with_direction(Quantities(labels, by_chain(draws, (above - below) / (2 * step))))
+    def check_signs(self, x: np.ndarray) -> None:
+        """Refuse to average drifts toward one response with drifts toward the other, unless the
+        user listed those cells or the difference is the same in all of them."""
+        design, predictor = self.design, self.design.predictors[self.name]
+        if self.name != "v" or design.trials.coding != "response" or self.value is not None:
+            return
+        named = {column for selection in self.selections for column in selection}
+        factors = [factor for factor in predictor.factors if factor not in {*named, "subject"}]
+        places: list[dict[str, float]] = [{}]
+        for column in (c for c in predictor.covariates if c not in {*named, *design.between}):
+            places += [{column: at} for at in design.trials.frame[column].quantile([0.1, 0.9])]
+
+        def by_cell(x: np.ndarray) -> list[np.ndarray]:
+            """For each side, a column for each combination of what the user left open."""
+            keys = [[side[f].to_numpy() for f in factors] or [0] * len(side) for side in self.sides]
+            parts = [
+                [pd.DataFrame(v.T).groupby(k, sort=False).mean().T.to_numpy()
+                 for v, k in zip(self._linear(x, **at), keys, strict=True)]
+                for at in places
+            ]  # fmt: skip
+            return [np.hstack(side) for side in zip(*parts, strict=True)]
+
+        varies = np.ptp(self._sum(by_cell(np.eye(design.group_size))), axis=1).max() > 1e-9
+        for side in by_cell(x) if varies else ():
+            toward = (side > 0).mean(axis=0)
+            if toward.max() >= SURE and toward.min() <= 1 - SURE:
+                lower, upper = design.trials.labels
+                column = [*factors, *places[-1]][0]
+                raise InputError(
+                    f"This contrast would average drifts toward {upper!r} with drifts toward "
+                    f"{lower!r}, and a difference in ability would cancel. Use stimulus coding "
+                    "(stimulus= in read_trials), or choose cells of one sign by naming "
+                    f"{', '.join(dict.fromkeys([column, *factors]))} on both sides. To ask about a "
+                    "bias, name all the levels, or a covariate's middle value."
+                )
+
+    def table(self, draws: Draws, rope: float | tuple[float, float] | None) -> pd.DataFrame:
+        values = self.values(draws.pooled.x)
+        labels = pd.DataFrame({"parameter": [self.name], "contrast": [self.label]})
+        table = describe_with_direction(Quantities(labels, by_chain(draws, values[:, None])))
+        if rope is not None:
+            low, high = rope if isinstance(rope, tuple | list) else (-rope, rope)
+            if not low < high:
+                raise InputError(
+                    f"rope must be a positive half-width or (low, high), not {rope!r}."
+                )
+            table["in_rope"] = np.mean((low <= values) & (values <= high))
+        return table

@@ -5,12 +5,20 @@ import numpy as np
 from hierddm.model.bound import BoundModel
 from hierddm.model.draws import Draws
 from hierddm.model.settings import LEAST_ESS, MOST_R_HAT, Diagnostics
-from hierddm.results.estimates import cell_values, coefficients, correlations, deviations, mixing
+from hierddm.results.estimates import (
+    cell_values,
+    coefficients,
+    correlations,
+    deviations,
+    leans,
+    mixing,
+)
 
 GROUP_LEVEL = {
     "": cell_values,
     "the term ": coefficients,
     "the SD of ": deviations,
+    "the lean of ": leans,
     "the correlation of ": correlations,
 }
 APART = 3.0

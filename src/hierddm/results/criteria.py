@@ -9,7 +9,8 @@ import pandas as pd
 
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
-from hierddm.likelihood.layout import CONTAMINANTS, OMISSIONS
+from hierddm.likelihood.contaminants import blend
+from hierddm.likelihood.layout import CONTAMINANTS, FAST_SHARE, OMISSIONS
 from hierddm.likelihood.observed import Observed
 from hierddm.likelihood.rows import distinct_rows
 from hierddm.model.bound import BoundModel
@@ -50,8 +51,9 @@ class Criterion:
 
     @property
     def unreliable(self) -> int:
-        """Trials with too high a Pareto k or, for WAIC, a variance over 0.4."""
-        return int(np.sum(self.p_i > 0.4 if self.pareto_k is None else self.pareto_k > self.good_k))
+        """Trials with a Pareto k that is too high or unknown or, for WAIC, a variance over 0.4."""
+        sound = self.p_i <= 0.4 if self.pareto_k is None else self.pareto_k <= self.good_k
+        return int(np.sum(~sound))
 
     def __repr__(self) -> str:
         rule = (
@@ -85,10 +87,10 @@ def _score(model: BoundModel, x: np.ndarray, chunk: np.ndarray) -> np.ndarray:
         design.cell_of_trial[chunk[first]], return_index=True, return_inverse=True
     )
     mapping = design.mapping(trials.frame.iloc[example], trials.sign[example])
-    observed = Observed.build(design.spec.process, trials, cell, len(example), design.longest)
+    observed = Observed.build(design.spec.process, trials, cell, len(example), design.contaminants)
 
     negated, guessed = np.empty((len(x), len(first))), np.zeros(len(first))
-    height = np.where(rt <= design.longest, 0.5 / design.longest, 0.0)
+    heights = design.contaminants.density(np.nan_to_num(rt, nan=np.inf)) / 2
     some = range(0, len(x), -(-len(x) // 200))
     for draw in range(len(x)):
         theta = mapping.theta(x[draw])
@@ -96,7 +98,8 @@ def _score(model: BoundModel, x: np.ndarray, chunk: np.ndarray) -> np.ndarray:
         negated[draw] = -observed.pointwise(evaluation)
         if draw in some:
             share = (theta[:, CONTAMINANTS] * (1 - theta[:, OMISSIONS]))[cell]
-            guessed += share * height * np.exp(np.minimum(-evaluation.logp[observed.own_row], 700))
+            share *= blend(heights, theta[cell, FAST_SHARE])
+            guessed += share * np.exp(np.minimum(-evaluation.logp[observed.own_row], 700))
 
     negated = np.ascontiguousarray(negated.T)
     tail = int(3 * np.sqrt(len(x)) if len(x) > 225 else len(x) / 5)
@@ -110,7 +113,7 @@ def _score(model: BoundModel, x: np.ndarray, chunk: np.ndarray) -> np.ndarray:
 
 def score_trials(model: BoundModel, x: np.ndarray) -> pd.DataFrame:
     """For each trial: `elpd_loo`, `pareto_k`, `lppd`, `p_waic`, and `p_contaminant`, the posterior
-    probability that it was a guess."""
+    probability that it was no decision."""
     if len(x) < LEAST_DRAWS:
         raise InputError(f"LOO and WAIC need at least {LEAST_DRAWS} draws; this fit has {len(x)}.")
     chunks = list(_chunks(model, len(x)))

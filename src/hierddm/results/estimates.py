@@ -1,6 +1,8 @@
 """Labelled draws of the things that users ask about, and their summaries."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from hierddm.model.draws import Draws
 from hierddm.model.predictor import encode
 from hierddm.model.priors import from_link
 from hierddm.model.spec import in_report_order
+from hierddm.model.variation import GAIN_TERM, Deviation, Variation
 from hierddm.results.grid import parameter_cells, stack_tables
 
 
@@ -50,6 +53,11 @@ def describe(quantities: Quantities, with_mixing: bool = True) -> pd.DataFrame:
     return table
 
 
+def describe_with_direction(quantities: Quantities) -> pd.DataFrame:
+    positive = (quantities.values > 0).mean(axis=(0, 1))
+    return describe(quantities).assign(p_direction=np.maximum(positive, 1 - positive))
+
+
 def by_chain(draws: Draws, values: np.ndarray) -> np.ndarray:
     return values.reshape(*draws.lp.shape, values.shape[-1])
 
@@ -74,22 +82,33 @@ def cell_values(model: BoundModel, draws: Draws, by_subject: bool = False) -> Qu
     return _stack(model, draws, parts)
 
 
+def _sd_between_people(
+    model: BoundModel, draws: Draws, name: str, cells: pd.DataFrame
+) -> np.ndarray:
+    """On the link scale: a row for each pooled draw, and a column for each cell."""
+    design, variation = model.design, model.variation
+    loading = np.zeros((len(cells), design.effects_each))
+    for span in design.subject_spans:
+        if span.parameter == name:
+            loading[:, span.at] = encode((span.block,), cells)
+    gains = variation.gains(draws.x[:, : design.group_size], draws.spread, cells)
+    variance = (np.einsum("dckg,ck->dcg", gains, loading) ** 2).sum(axis=2)
+    for number in range(len(variation.groups)):
+        rows = variation.group_of(cells) == number
+        variance[:, rows] += ((loading[rows] @ variation.factor(draws.spread, number)) ** 2).sum(2)
+    return np.sqrt(variance)
+
+
 def population_moments(model: BoundModel, draws: Draws, moment: str) -> Quantities:
     """The "mean" or "sd" over the population of subjects, cell by cell, on the natural scale."""
-    design, variation, pooled = model.design, model.variation, draws.pooled
+    design, pooled, parts = model.design, draws.pooled, {}
     nodes, weights = np.polynomial.hermite_e.hermegauss(32)
-    factor, parts = variation.cholesky(pooled.spread), {}
     for name, predictor in design.predictors.items():
         cells = parameter_cells(design, name)
         if column := design.spec.sd_by:
             factors = [c for c in dict.fromkeys([*predictor.factors, column]) if c != "subject"]
             cells = design.cells[factors].drop_duplicates().sort_values(factors, ignore_index=True)
-        loading = np.zeros((len(cells), design.effects_each))
-        for span in design.subject_spans:
-            if span.parameter == name:
-                loading[:, span.at] = encode((span.block,), cells)
-        scaled = loading * pooled.spread[:, variation.subject_sd[variation.group_of(cells)]]
-        sd = np.linalg.norm(scaled @ factor, axis=2)[..., None]
+        sd = _sd_between_people(model, pooled, name, cells)[..., None]
         centre = design.mapping(cells).linear(name, pooled.x)[..., None]
         values = from_link(predictor.parameter.link, centre + sd * nodes)
         mean = values @ weights / weights.sum()
@@ -105,7 +124,7 @@ def _rows(
     return Quantities(pd.DataFrame(rows, columns=columns), stacked)
 
 
-def _in_report_order(spans: list[Span]) -> list[Span]:
+def _in_report_order(spans: list[Span[Any]]) -> list[Span[Any]]:
     order = in_report_order(span.parameter for span in spans)
     return sorted(spans, key=lambda span: order.index(span.parameter))
 
@@ -121,43 +140,75 @@ def coefficients(model: BoundModel, draws: Draws) -> Quantities:
     return _rows(rows, ["parameter", "term", "scale"], values, draws)
 
 
+def _sds(variation: Variation, spread: np.ndarray) -> Iterator[tuple[Deviation, str, np.ndarray]]:
+    """Each row of the table of SDs."""
+    done = set()
+    for k, deviation in enumerate(variation.deviations):
+        span, (terms, matrix) = deviation.span, deviation.span.block.report()
+        if deviation.term == GAIN_TERM:
+            yield deviation, GAIN_TERM, spread[..., k]
+        elif deviation.over != "subject" or not span.effect.separate:
+            variance = spread[..., k] ** 2
+            if deviation.over == "subject" and span.predictor.lean and span.block.term:
+                own, level = variation.leans_of(span)
+                sd = spread[
+                    ..., variation.subject_sd[variation.groups.index(deviation.group), level]
+                ]
+                variance += (spread[..., own] ** 2).mean(axis=-1) * sd**2
+            yield deviation, deviation.term, np.sqrt(variance) * np.linalg.norm(matrix[0])
+        elif (key := (span.at.start, deviation.group)) not in done:
+            done.add(key)
+            factor = variation.factor(spread, variation.groups.index(deviation.group))
+            for term, weights in zip(terms, matrix, strict=True):
+                yield deviation, term, np.linalg.norm(weights @ factor[..., span.at, :], axis=-1)
+
+
 def deviations(model: BoundModel, draws: Draws) -> Quantities:
-    """The SD over subjects or items of each term, in the units of its coefficients."""
+    """The SD over subjects or items of each term, in the units of its coefficients. A gain's is a
+    share of the group's effects, and comes on top of the others."""
     rows: list[tuple[object, ...]] = []
     values = []
-    for k, deviation in enumerate(model.variation.deviations):
-        span = deviation.span
-        link = span.predictor.parameter.link
-        rows.append((span.parameter, span.block.name, deviation.over, deviation.group, link))
-        values.append(draws.spread[..., [k]] * np.linalg.norm(span.block.report()[1][0]))
+    for deviation, term, sd in _sds(model.variation, draws.spread):
+        parameter = deviation.span.predictor.parameter
+        scale = "share" if term == GAIN_TERM else parameter.link
+        rows.append((parameter.name, term, deviation.over, deviation.group, scale))
+        values.append(sd[..., None])
     result = _rows(rows, ["parameter", "term", "over", "group", "scale"], values, draws)
     if not model.design.spec.sd_by:
         del result.labels["group"]
     return result
 
 
-def correlations(model: BoundModel, draws: Draws) -> Quantities:
-    """Between the subject effects that the model lets correlate."""
-    variation, size = model.variation, model.design.effects_each
-    effects = []
-    for span in _in_report_order(model.design.subject_spans):
-        for term, weights in zip(*span.block.report(), strict=True):
-            loading = np.zeros(size)
-            loading[span.at] = weights
-            effects.append((span, term, loading))
+def leans(model: BoundModel, draws: Draws) -> Quantities:
+    """How much more widely people spread at each level, as a share of their usual spread."""
     rows: list[tuple[object, ...]] = []
     values = []
-    factor = variation.cholesky(draws.spread) if len(variation.pairs) else np.zeros(0)
-    for k, (span, term, loading) in enumerate(effects):
-        for other, other_term, other_loading in effects[k + 1 :]:
-            if (
-                span is not other
-                and variation.sets[span.at.start] == variation.sets[other.at.start]
-            ):
-                a, b = loading @ factor, other_loading @ factor
-                norms = np.linalg.norm(a, axis=2) * np.linalg.norm(b, axis=2)
-                rows.append((span.parameter, term, other.parameter, other_term))
-                values.append(((a * b).sum(axis=2) / norms)[..., None])
+    for span in model.design.subject_spans:
+        if span.predictor.lean and span.block.term:
+            terms, matrix = span.block.report()
+            rows += [(span.parameter, term) for term in terms]
+            values.append(draws.spread[..., model.variation.leans_of(span)[0]] @ matrix.T)
+    return _rows(rows, ["parameter", "term"], values, draws)
+
+
+def correlations(model: BoundModel, draws: Draws) -> Quantities:
+    """Between the subject effects that the model lets correlate."""
+    variation, effects = model.variation, []
+    rows: list[tuple[object, ...]] = []
+    values = []
+    if len(variation.pairs):
+        # A level's departure mixes columns, so SDs enter. With `sd_by` they are pooled.
+        sds = np.sqrt((draws.spread[..., variation.subject_sd] ** 2).mean(axis=-2))
+        factor = sds[..., None] * variation.cholesky(draws.spread)
+        for span in _in_report_order(model.design.subject_spans):
+            for term, weights in zip(*span.block.report(), strict=True):
+                loading = weights @ factor[..., span.at, :]
+                effects.append((span, term, loading / np.linalg.norm(loading, axis=2)[..., None]))
+    for (span, term, a), (other, other_term, b) in combinations(effects, 2):
+        joined = variation.sets[span.at.start] == variation.sets[other.at.start]
+        if joined and (span is not other or span.effect.separate):
+            rows.append((span.parameter, term, other.parameter, other_term))
+            values.append((a * b).sum(axis=2, keepdims=True))
     return _rows(rows, ["parameter", "term", "with_parameter", "with_term"], values, draws)
 
 
@@ -166,9 +217,8 @@ def item_effects(model: BoundModel, draws: Draws) -> Quantities:
     rows: list[tuple[object, ...]] = []
     values = []
     for span in model.design.item_spans:
-        assert span.item
-        terms, matrix = span.block.report()
-        rows += [(span.parameter, t, span.item.column, i) for i in span.item.levels for t in terms]
+        item, (terms, matrix) = span.effect, span.block.report()
+        rows += [(span.parameter, t, item.column, i) for i in item.levels for t in terms]
         own = draws.x[..., span.at].reshape(*draws.lp.shape, -1, span.block.width)
         values.append((own @ matrix.T).reshape(*draws.lp.shape, -1))
     return _rows(rows, ["parameter", "term", "over", "item"], values, draws)

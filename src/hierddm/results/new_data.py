@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hierddm.data.new_rows import read_new_rows
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
 from hierddm.likelihood.observed import simulate_trials
 from hierddm.model.bound import BoundModel
-from hierddm.model.coding import level_codes, sorted_levels
+from hierddm.model.coding import sorted_levels
 from hierddm.model.draws import Draws
+from hierddm.model.predictor import ItemEffect
 from hierddm.results.estimates import Quantities, by_chain
 
 MOST_SIMULATED_ROWS = 50_000_000
@@ -22,69 +26,101 @@ def spaced(count: int, wanted: int) -> np.ndarray:
     return np.unique(np.linspace(0, count - 1, min(wanted, count)).round().astype(int))
 
 
+def _completed(model: BoundModel, rows: pd.DataFrame) -> pd.DataFrame:
+    """Known people bring their between-subject values. A covariate is put at its mean only if no
+    other column could be meant for it."""
+    design, rows = model.design, rows.copy()
+    people = model.variation.people.set_index(design.subjects)
+    spare = {*rows} - {
+        *design.spec.columns,
+        *design.trials.reserved,
+        *design.trials.subject_columns,
+    }
+    spare -= {design.trials.rules.get(role) for role in ("stimulus", "deadline")}
+    items = [span.effect.column for span in design.item_spans]
+    wanted = [*design.factors, *design.covariates, *items]
+    wanted += filter(None, ["subject" in rows and design.spec.sd_by])
+    for column in (name for name in dict.fromkeys(wanted) if name not in rows):
+        values = pd.Series(np.nan, rows.index)
+        if "subject" in rows and column in people:
+            values = people[column].reindex(rows["subject"]).reset_index(drop=True)
+        if column in design.covariates and not spare:
+            values = values.fillna(design.covariates[column])
+        near = get_close_matches(column, map(str, spare - {*design.trials.frame}), 1)
+        if not values.isna().any():
+            rows[column] = values
+        elif column not in items or column in design.factors or near:
+            hint = f" Is {near[0]!r} meant?" if near else ""
+            raise InputError(
+                f"The new rows need the column {column!r}, which the model uses.{hint}"
+            )
+    return rows
+
+
 class NewRows:
     """Rows to predict. A subject or item that the fit has not seen is drawn from its population.
 
-    Without a `subject` column the rows are the median subject's, and likewise for items.
+    Rows that name nobody are the median subject's, and likewise for items. A newcomer's draws
+    depend on the seed and their own name alone, so no row changes another's parameters.
     """
 
-    def __init__(self, model: BoundModel, frame: pd.DataFrame) -> None:
-        self.model, self.frame = model, frame.reset_index(drop=True)
-        design = model.design
-        if "subject" in frame:
-            own = design.cells.drop_duplicates("subject").set_index("subject")
-            for column in set(design.between) - set(frame.columns):
-                if frame["subject"].isin(design.subjects).all():
-                    self.frame[column] = own[column].loc[frame["subject"]].to_numpy()
-        needed = [*design.factors, *filter(None, ["subject" in frame and design.spec.sd_by])]
-        if missing := [column for column in needed if column not in self.frame]:
-            raise InputError(f"The new rows need the column {missing[0]!r}, which the model uses.")
-        if gaps := [c for c in design.spec.columns if c in frame and frame[c].isna().any()]:
-            raise InputError(f"The new rows have empty cells in {gaps[0]!r}. Fill them in.")
+    def __init__(self, model: BoundModel, given: pd.DataFrame | Trials) -> None:
+        self.model, design = model, model.design
+        labels = [*design.factors, *(span.effect.column for span in design.item_spans)]
+        labels += filter(None, [design.spec.sd_by])
+        rows = read_new_rows(given, design.trials, labels, list(design.covariates))
+        self.frame = self._keyed = _completed(model, rows)
 
-        def widened(column: str, known: pd.Index) -> pd.Index:
-            if column not in self.frame:
-                return known
-            seen = sorted_levels(self.frame[column])
-            return known.append(seen[~seen.isin(known)])
+        def widened(item: ItemEffect) -> ItemEffect:
+            seen = sorted_levels(self.frame.get(item.column, pd.Series()))
+            return replace(item, levels=item.levels.append(seen[~seen.isin(item.levels)]))
 
         predictors = {
-            name: replace(
-                p, items=tuple(replace(i, levels=widened(i.column, i.levels)) for i in p.items)
-            )
+            name: replace(p, items=tuple(map(widened, p.items)))
             for name, p in design.predictors.items()
         }
-        self.design = replace(
-            design, predictors=predictors, roster=widened("subject", design.subjects)
-        )
-        newcomers = self.design.subjects[len(design.subjects) :]
-        self.groups = np.zeros(len(newcomers), int)
-        if len(newcomers):
+        self.newcomers, roster = self.frame[:0], design.subjects
+        if "subject" in rows and (new := ~rows["subject"].isin(design.subjects)).any():
             if not design.effects_each:
                 raise InputError(
                     "This fit has no subject effects, so it cannot predict new people."
                 )
-            first = self.frame.drop_duplicates("subject")
-            rows = first.iloc[level_codes(pd.Index(first["subject"]), newcomers.to_series())]
-            self.groups = model.variation.group_of(rows)
+            # One name in two groups is the same draw of a person, placed in each.
+            keys = self.frame.loc[new, ["subject", *self.frame.filter(design.between)]]
+            number = keys.groupby(list(keys), sort=False).ngroup()
+            self.newcomers, tokens = keys.drop_duplicates(), "\0" + number.astype(str)
+            roster = pd.Index([*design.subjects, *tokens.unique()], object)
+            self._keyed = self.frame.assign(
+                subject=rows["subject"].astype(object).mask(new, tokens)
+            )
+        self.design = replace(design, predictors=predictors, roster=roster)
 
-    def coefficients(self, draws: Draws, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    def coefficients(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:
         """Each draw's x, with the newcomers' effects added."""
-        old, variation = self.model.design, self.model.variation
-        for x, spread in zip(draws.x, draws.spread, strict=True):
-            parts = [
-                x[: old.items_start],
-                variation.draw_subjects(spread, self.groups, rng).ravel(),
-            ]
-            for was, now in zip(old.item_spans, self.design.item_spans, strict=True):
-                added = (now.at.stop - now.at.start) - (was.at.stop - was.at.start)
-                sd = spread[variation.item_sd[was.at.start - old.items_start]]
-                parts += [x[was.at], rng.normal(0.0, sd, added)]
-            yield np.concatenate(parts)
+        old, variation, seed = self.model.design, self.model.variation, int(rng.integers(2**62))
+
+        def normal(kind: str, names: Iterable[Any], width: int) -> np.ndarray:
+            """By draw, name and column."""
+            keys = ([seed, *f"{kind} {name}".encode()] for name in names)
+            noise = [np.random.default_rng(k).standard_normal((len(draws), width)) for k in keys]
+            return np.reshape(noise, (len(noise), len(draws), width)).swapaxes(0, 1)
+
+        parts = [draws.x[:, : old.items_start]]
+        if len(self.newcomers):
+            noise = normal("subject", self.newcomers["subject"], variation.sources)
+            group = draws.x[:, : old.group_size]
+            parts.append(variation.subject_effects(group, draws.spread, self.newcomers, noise))
+        for was, now in zip(old.item_spans, self.design.item_spans, strict=True):
+            sd = variation.item_sd[was.at.start - old.items_start]
+            noise = normal(
+                f"item {sd}", now.effect.levels[len(was.effect.levels) :], was.block.width
+            )
+            parts += [draws.x[:, was.at], noise * draws.spread[:, sd, None, None]]
+        return np.hstack([part.reshape(len(draws), -1) for part in parts])
 
     def parameters(self, draws: Draws, rng: np.random.Generator) -> Quantities:
-        x = np.array(list(self.coefficients(draws.pooled, rng)))
-        mapping, names = self.design.mapping(self.frame), list(self.design.predictors)
+        x = self.coefficients(draws.pooled, rng)
+        mapping, names = self.design.mapping(self._keyed), list(self.design.predictors)
         labels = pd.DataFrame({"parameter": names}).merge(self.frame, how="cross")
         return Quantities(
             labels, by_chain(draws, np.hstack([mapping.reported(n, x) for n in names]))
@@ -93,7 +129,10 @@ class NewRows:
     def simulate(self, draws: Draws, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, ...]]:
         design, fitted, frame = self.design, self.model.design.trials, self.frame
         if fitted.coding == "stimulus" and "stimulus_upper" not in frame:
-            raise InputError("Under stimulus coding the new rows need a Boolean `stimulus_upper`.")
+            column = f"the column {name!r} or " if (name := fitted.rules.get("stimulus")) else ""
+            raise InputError(
+                f"Under stimulus coding the new rows need {column}a Boolean `stimulus_upper`."
+            )
         if "deadline" not in frame and np.isfinite(fitted.deadline).any():
             if len(np.unique(fitted.deadline)) > 1:
                 raise InputError(
@@ -103,10 +142,12 @@ class NewRows:
         blank = pd.DataFrame({"subject": 0, "rt": np.nan, "upper": False}, frame.index)
         kept = [column for column in ("deadline", "stimulus_upper") if column in frame]
         trials = Trials(blank.join(frame[kept]), fitted.coding, rt_range=fitted.rt_range)
-        mapping, cell = design.mapping(self.frame, trials.sign), np.arange(len(frame))
+        mapping, cell = design.mapping(self._keyed, trials.sign), np.arange(len(frame))
         for x in self.coefficients(draws, rng):
             theta = mapping.theta(x)
-            yield simulate_trials(design.spec.process, trials, theta, cell, design.longest, rng)
+            yield simulate_trials(
+                design.spec.process, trials, theta, cell, design.contaminants, rng
+            )
 
 
 def simulated_table(

@@ -8,7 +8,7 @@ from scipy import stats
 
 from hierddm.model.bound import BoundModel
 from hierddm.model.draws import Draws
-from hierddm.results.contrasts import Selection, contrast_draws
+from hierddm.results.contrasts import Difference, Selection
 from hierddm.results.estimates import Quantities, by_chain
 from hierddm.studies.recovery import with_intervals
 from hierddm.studies.simulation import Simulation
@@ -20,7 +20,10 @@ class Contrast(NamedTuple):
     second: Selection
 
     def values(self, model: BoundModel, draws: Draws) -> np.ndarray:
-        return contrast_draws(model.design, draws.pooled.x, *self)
+        return Difference.of(model.design, *self).values(draws.pooled.x)
+
+    def check(self, example: Simulation) -> None:
+        Difference.of(example.bound.design, *self).check_signs(example.values.pooled.x)
 
     def measure(self, simulation: Simulation, model: BoundModel, draws: Draws) -> pd.DataFrame:
         labels = pd.DataFrame({"truth": self.values(simulation.bound, simulation.values)})

@@ -5,6 +5,7 @@ import pandas as pd
 
 from hierddm.model.bound import BoundModel
 from hierddm.model.draws import Draws
+from hierddm.model.variation import GAIN_TERM
 from hierddm.results.estimates import Quantities, describe
 from hierddm.studies.simulation import LEVELS, Simulation
 
@@ -36,6 +37,8 @@ def beside_truth(simulation: Simulation, model: BoundModel, draws: Draws) -> Qua
         })  # fmt: skip
         varies = np.ptp(fitted.values, axis=(0, 1)) > 0
         kept = _own_rows(model, level, fitted.labels) & table["truth"].notna().to_numpy() & varies
+        if level == "sds":  # no interval holds the edge of its own range
+            kept &= ((fitted.labels["term"] != GAIN_TERM) | (table["truth"] > 0)).to_numpy()
         if kept.any():
             tables.append(table[kept])
             values.append(fitted.values[..., kept])

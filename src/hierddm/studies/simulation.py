@@ -12,12 +12,12 @@ import pandas as pd
 
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
-from hierddm.likelihood.observed import longest_rt, rt_limits
+from hierddm.likelihood.contaminants import RtScale
 from hierddm.model.bound import BoundModel
 from hierddm.model.coding import Factor, sorted_levels
+from hierddm.model.design import Design
 from hierddm.model.draws import Draws
 from hierddm.model.spec import Spec
-from hierddm.model.variation import Variation
 from hierddm.results import estimates
 from hierddm.results.estimates import Quantities
 from hierddm.studies.stated import stated_values
@@ -31,8 +31,6 @@ LEVELS: dict[str, Callable[[BoundModel, Draws], Quantities]] = {
     "item": estimates.item_effects,
 }
 MOST_TRIES = 100
-CONTAMINANT_MAX = 5.0
-"""Seconds, for a design that has no RTs, deadline or range to go by."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,9 +48,9 @@ class Simulation:
         return self.bound.design.trials
 
     @property
-    def contaminant_max(self) -> float:
-        """The end of the contaminants' range, which the model to be fitted should be given too."""
-        return self.bound.design.longest
+    def contaminant_max(self) -> float | None:
+        """The end of uniform contaminants' range, if the model has those."""
+        return self.bound.design.spec.contaminant_max
 
     def truth(self, level: str = "group") -> pd.DataFrame:
         """The label columns of a fit's table, and `truth`.
@@ -72,20 +70,12 @@ class Simulation:
 
 
 class Posterior(NamedTuple):
-    """A fit's trials and pooled draws."""
+    """A fit's resolved model and pooled draws."""
 
-    trials: Trials
+    design: Design
     x: np.ndarray
     spread: np.ndarray
     same_people: bool
-
-
-def contaminant_max(layout: Trials) -> float:
-    """One range for a whole study: a fit's default would follow each data set's longest RT."""
-    if not layout.omitted.all():
-        return longest_rt(layout)
-    limit = np.minimum(layout.deadline, rt_limits(layout)[1]).max()
-    return float(np.ceil(limit)) if np.isfinite(limit) else CONTAMINANT_MAX
 
 
 def _moved(fitted: BoundModel, layout: Trials) -> BoundModel:
@@ -105,8 +95,7 @@ def _moved(fitted: BoundModel, layout: Trials) -> BoundModel:
         )
         for name, p in design.predictors.items()
     }
-    moved = replace(design, trials=layout, predictors=predictors)
-    return BoundModel(moved, Variation.build(moved))
+    return BoundModel.of(replace(design, trials=layout, predictors=predictors, roster=None))
 
 
 def _digest(trials: Trials, *arrays: np.ndarray) -> str:
@@ -121,14 +110,23 @@ class Scenario:
     """All that simulating takes, as plain data that can travel to a worker."""
 
     spec: Spec
-    """With `contaminant_max` given."""
+    """With `rt_scale` given, or each data set would get its own priors and contaminants."""
     layout: Trials
     truth: Mapping[str, Any] | Posterior | None
     """None stands for the prior."""
 
+    @classmethod
+    def stated(cls, spec: Spec, layout: Trials, truth: Mapping[str, Any] | None) -> "Scenario":
+        """At the time scale of the stated values, or else of the design's own RTs."""
+        rts = RtScale.of(layout.frame["rt"])
+        if truth is not None and not spec.rt_scale:
+            pilot = cls(spec.at_scale(rts), layout, truth).simulate(np.random.default_rng(0))
+            rts = RtScale.of(pilot.trials.frame["rt"])
+        return cls(spec.at_scale(rts), layout, truth)
+
     def _draw(self, rng: np.random.Generator) -> tuple[BoundModel, np.ndarray, np.ndarray]:
         if isinstance(self.truth, Posterior):
-            model = BoundModel.build(self.spec, self.truth.trials)
+            model = BoundModel.of(replace(self.truth.design))
             chosen = rng.integers(len(self.truth.x))
             x, spread = self.truth.x[chosen], self.truth.spread[chosen]
             if self.truth.same_people:
@@ -152,11 +150,11 @@ class Scenario:
         trials = model.design.trials.with_responses(rt, upper)
         design, blank = replace(model.design, trials=trials), np.zeros((1, 1))
         values = Draws(x[None, None], spread[None, None], blank, blank, blank, blank)
-        return Simulation(BoundModel(design, replace(model.variation, design=design)), values)
+        return Simulation(BoundModel.of(design), values)
 
     def identity(self) -> dict[str, Any]:
         """What a saved replicate depends on."""
         truth: Any = self.truth
         if isinstance(truth, Posterior):
-            truth = [_digest(truth.trials, truth.x, truth.spread), truth.same_people]
+            truth = [_digest(truth.design.trials, truth.x, truth.spread), truth.same_people]
         return {"model": self.spec.keywords(), "design": _digest(self.layout), "truth": truth}

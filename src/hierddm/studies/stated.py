@@ -16,7 +16,7 @@ from hierddm.model.bound import BoundModel
 from hierddm.model.design import Design
 from hierddm.model.file import check_keys
 from hierddm.model.priors import from_link, to_link
-from hierddm.model.variation import Variation
+from hierddm.model.variation import GAIN_TERM, Variation
 from hierddm.results.grid import parameter_cells
 
 SECTIONS = ("slopes", "sds", "item_sds", "correlations")
@@ -101,27 +101,32 @@ def _set_parameter(design: Design, name: str, value: Any, slopes: Any, x: np.nda
 
 
 def _deviations(variation: Variation, truth: Mapping[str, Any]) -> np.ndarray:
-    sds = stats.halfnorm.median() * variation.scales
+    """People whose SDs are stated have no gain, unless that is stated too."""
+    sds = stats.halfnorm.median() * variation.typical[: len(variation.deviations)]
     for section in ("sds", "item_sds"):
         own = {
             k: deviation
             for k, deviation in enumerate(variation.deviations)
-            if bool(deviation.span.item) == (section == "item_sds")
+            if (deviation.over != "subject") == (section == "item_sds")
         }
         names = (deviation.span.parameter for deviation in own.values())
         stated = _table(truth.get(section, {}), names, f"The true {section}")
-        for k, (span, group, _) in own.items():
+        for k, (span, group, _, term) in own.items():
             value, where = stated.get(span.parameter), f"The true SD of {span.parameter}"
             siblings = [d for d in own.values() if d.span.parameter == span.parameter]
             if isinstance(value, Mapping):
-                terms = (d.span.block.name for d in siblings)
-                value = _table(value, terms, where).get(span.block.name)
+                terms = (name for d in siblings for name in (d.span.block.name, d.term))
+                table = _table(value, terms, where)
+                value = table.get(term, 0.0 if term == GAIN_TERM else table.get(span.block.name))
+            elif value is not None and term == GAIN_TERM:
+                value = 0.0
             if isinstance(value, Mapping) and group is not None:
                 value = _table(value, (str(d.group) for d in siblings), where).get(str(group))
             if value is not None:
                 if _number(value, where) < 0:
                     raise InputError(f"{where} cannot be negative.")
-                sds[k] = value / np.linalg.norm(span.block.report()[1][0])
+                unit = 1.0 if term == GAIN_TERM else np.linalg.norm(span.block.report()[1][0])
+                sds[k] = value / unit
     return sds
 
 
@@ -168,4 +173,6 @@ def stated_values(model: BoundModel, truth: Mapping[str, Any]) -> tuple[np.ndarr
     for name in design.predictors:
         _set_parameter(design, name, truth.get(name), slopes.get(name, {}), x)
     entries = _correlations(variation, truth.get("correlations", {}))
-    return x, np.concatenate([_deviations(variation, truth), entries])
+    return x, np.concatenate(
+        [_deviations(variation, truth), np.zeros(len(variation.leans)), entries]
+    )

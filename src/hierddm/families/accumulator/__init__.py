@@ -42,7 +42,7 @@ ACCUMULATOR = Family(
         ),
         Parameter(
             "step", "time between samples", "seconds", "log",
-            Prior(0.055, 0.35, 0.2, 0.2), low=0.0,
+            Prior(0.055, 0.35, 0.2, 0.2), low=0.0, time_power=1.0,
         ),
         Parameter(
             "shape", "shape of normal or Weibull criteria", "shape", "log",

@@ -9,7 +9,7 @@ from hierddm.families.wiener import DIFFUSION_PARAMETERS
 # 95% of the prior lies between 0.08, which no study can tell from none, and 12.
 DECAY = Parameter(
     "decay", "rate at which evidence decays toward the start", "per second", "log",
-    Prior(1.0, 1.25, 0.3, 0.3), low=0.0, may_equal_low=True,
+    Prior(1.0, 1.25, 0.3, 0.3), low=0.0, may_equal_low=True, time_power=-1.0,
 )  # fmt: skip
 
 OU = Family(

@@ -33,7 +33,7 @@ POISSON = Family(
         ),
         Parameter(
             "rate", "rate of counts to both counters together", "counts per second", "log",
-            Prior(36.0, 0.4, 0.2, 0.2), low=0.0,
+            Prior(36.0, 0.4, 0.2, 0.2), low=0.0, time_power=-1.0,
         ),
     ),
     simulate=simulate,

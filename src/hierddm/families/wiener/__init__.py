@@ -11,11 +11,11 @@ from hierddm.families.wiener.simulator import simulate
 DIFFUSION_PARAMETERS = (
     Parameter(
         "v", "mean drift", "diffusion units per second", "identity",
-        Prior(1.5, 2.0, 2.0, 1.0), by_subject=True,
+        Prior(1.5, 2.0, 2.0, 1.0), by_subject=True, time_power=-0.5,
     ),
     Parameter(
         "a", "boundary separation", "diffusion units", "log",
-        Prior(1.4, 0.5, 0.3, 0.3), low=0.0, by_subject=True,
+        Prior(1.4, 0.5, 0.3, 0.3), low=0.0, by_subject=True, time_power=0.5,
     ),
     Parameter(
         "z", "start, as a share of a", "share", "logit",
@@ -23,7 +23,7 @@ DIFFUSION_PARAMETERS = (
     ),
     Parameter(
         "sv", "SD of drift across trials", "diffusion units per second", "log",
-        Prior(0.9, 0.6, 0.3, 0.3), low=0.0, may_equal_low=True,
+        Prior(0.9, 0.6, 0.3, 0.3), low=0.0, may_equal_low=True, time_power=-0.5,
     ),
     Parameter(
         "sz", "range of the start, as a share of a", "share", "logit",

@@ -18,8 +18,8 @@ def _prior_draws(model: BoundModel, rng: np.random.Generator) -> Draws:
     """Of the median subject, who has no effects of their own."""
     design, variation = model.design, model.variation
     x, spread = np.zeros((1, DRAWS, design.size)), np.zeros((1, DRAWS, variation.size))
-    x[0, :, : design.group_size] = rng.normal(*design.prior_moments(), (DRAWS, design.group_size))
     spread[0] = [variation.draw_spread(rng) for _ in range(DRAWS)]
+    x[0, :, : design.group_size] = [variation.draw_group(row, rng) for row in spread[0]]
     return Draws(x, spread, *np.zeros((4, 1, DRAWS)))
 
 
@@ -42,7 +42,8 @@ def _named(model: BoundModel, draws: Draws) -> Iterator[tuple[str, str, np.ndarr
         yield name, cells[k] if cells else "", levels.values[..., k].ravel(), positive
     terms = Quantities(spreads.labels.drop(columns=["parameter", "over"]), spreads.values).names
     for k, row in enumerate(spreads.labels.to_dict("records")):
-        name = f"SD of {row['parameter']} over {row['over']} ({row['scale']})"
+        scale = model.design.predictors[row["parameter"]].parameter.link
+        name = f"SD of {row['parameter']} over {row['over']} ({scale})"
         yield name.removesuffix(" (identity)"), terms[k], spreads.values[..., k].ravel(), True
 
 

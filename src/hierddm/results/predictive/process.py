@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from hierddm.data.messages import listing
 from hierddm.errors import InputError
+from hierddm.likelihood.process import DECISIONS_ONLY
 from hierddm.model.bound import BoundModel
 from hierddm.model.design import Design
 from hierddm.results.predictive.conditions import ANSWER, check_count
@@ -109,7 +110,7 @@ def process_table(
     if (right := named.pop("stimulus_upper", None)) is not None:
         named[ANSWER], sign = labels[bool(right)], 1.0 if right else -1.0
     p = dict(zip(process.names, design.mapping(cell, sign).theta(x)[0].tolist(), strict=True))
-    theta = process.theta(p | {"contaminants": 0.0, "omissions": 0.0})[None]
+    theta = process.theta(p | DECISIONS_ONLY)[None]
     rt, upper = process.simulate(theta, np.zeros(TRIALS, int), rng)
     edges = np.linspace(0, np.quantile(rt, 0.99), POINTS + 1)
     middles, span = (edges[1:] + edges[:-1]) / 2 - p["t"], edges[[0, -1]] - p["t"]

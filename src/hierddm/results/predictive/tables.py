@@ -47,7 +47,7 @@ def qpf(selection: Selection, quantiles: Sequence[float] = LEVELS) -> pd.DataFra
 def _shares(selection: Selection, steps: int) -> tuple[np.ndarray, np.ndarray]:
     """Edges in time, and the share of each condition's trials by response and step between them."""
     answered = np.abs(selection.observed[~np.isnan(selection.observed)])
-    longest = np.quantile(answered, SHOWN_SHARE) if len(answered) else selection.design.longest
+    longest = np.quantile(answered, SHOWN_SHARE) if len(answered) else 1.0
     # Whole milliseconds, so that rounded RTs fill the steps evenly.
     width = np.ceil(1000 * longest / steps) / 1000
     people = np.bincount(selection.condition[selection.example])

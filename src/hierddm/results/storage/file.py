@@ -1,6 +1,6 @@
 """A fit in one NetCDF file: ArviZ's groups, and a `hierddm` group that the fit is rebuilt from.
 
-The file holds numbers and JSON. Opening it runs no code.
+The file holds numbers, JSON and Parquet. Opening it runs no code.
 """
 
 import json
@@ -16,16 +16,17 @@ import numpy as np
 import xarray as xr
 
 from hierddm.data.files import replacing
-from hierddm.data.trials import Trials
+from hierddm.data.storage import from_parquet, to_parquet
+from hierddm.data.trials import TABLES, Trials
 from hierddm.errors import InputError
 from hierddm.model.bound import BoundModel
 from hierddm.model.draws import Draws
 from hierddm.model.settings import Diagnostics, Settings
-from hierddm.model.spec import Spec
+from hierddm.results.storage.format1 import migrated
+from hierddm.results.storage.resolved import coefficient_names, read_model, write_model
 from hierddm.results.tree import SAMPLE
 
-FORMAT_VERSION = 1
-MOST_TRIAL_BYTES = 4_000_000_000
+FORMAT_VERSION = 2
 _SAVING = threading.Lock()
 
 
@@ -48,27 +49,25 @@ def _without_dask() -> AbstractContextManager[Any]:
 
 
 def save_record(record: Record, tree: xr.DataTree, path: Path) -> None:
-    design = record.model.design
-    trials = zlib.compress(json.dumps(design.trials.to_dict()).encode(), 1)
+    trials = record.model.design.trials
     described = {
-        "model": design.spec.keywords(),
+        "model": write_model(record.model),
+        "trials": trials.about(),
         "settings": asdict(record.settings),
         "diagnostics": asdict(record.diagnostics),
         "provenance": record.provenance,
     }
+    contents = {name: to_parquet(getattr(trials, name)) for name in TABLES}
+    contents["description"] = json.dumps(described, default=lambda x: x.tolist()).encode()
+    contents["coefficient_names"] = json.dumps(coefficient_names(record.model)).encode()
+    own: dict[str, Any] = {
+        name: (f"{name}_byte", np.frombuffer(content, np.uint8))
+        for name, content in contents.items()
+    }
+    own["coefficients"] = (*SAMPLE, "k"), np.concatenate([record.draws.spread, record.draws.x], 2)
     tree = tree.copy()
     tree.attrs["format_version"] = FORMAT_VERSION
-    tree["hierddm"] = xr.Dataset(
-        {
-            "coefficients": (
-                (*SAMPLE, "k"),
-                np.concatenate([record.draws.spread, record.draws.x], 2),
-            ),
-            "trials": ("byte", np.frombuffer(trials, np.uint8)),
-        },
-        attrs={"contaminant_max": design.longest}
-        | {k: json.dumps(v) for k, v in described.items()},
-    )
+    tree["hierddm"] = xr.Dataset(own)
     # HDF5 can crash on a full disk, so Python does the writing.
     with _SAVING, _without_dask():
         content = tree.to_netcdf(engine="h5netcdf")
@@ -78,17 +77,23 @@ def save_record(record: Record, tree: xr.DataTree, path: Path) -> None:
 
 def _rebuild(tree: xr.DataTree) -> Record:
     own = tree["hierddm"].to_dataset()
-    text = zlib.decompressobj().decompress(own["trials"].values.tobytes(), MOST_TRIAL_BYTES)
-    keywords, settings, diagnostics, provenance = (
-        json.loads(own.attrs[name]) for name in ("model", "settings", "diagnostics", "provenance")
-    )
-    model = BoundModel.build(Spec.from_keywords(keywords), Trials.from_dict(json.loads(text)))
+    if tree.attrs["format_version"] == 1:
+        model = migrated(own)
+        described = {k: json.loads(own.attrs[k]) for k in ("settings", "diagnostics", "provenance")}
+    else:
+        described = json.loads(own["description"].values.tobytes())
+        tables = {name: from_parquet(own[name].values.tobytes()) for name in TABLES}
+        model = read_model(described["model"], Trials.from_parts(described["trials"], tables))
     spread, x = np.split(own["coefficients"].values, [model.variation.size], axis=2)
     if x.shape[2] != model.design.size:
         raise ValueError("its draws do not match its model")
     statistics = {str(name): array.values for name, array in tree["sample_stats"].data_vars.items()}
     draws = Draws(x.copy(), spread.copy(), **statistics)
-    return Record(model, draws, Settings(**settings), Diagnostics(**diagnostics), provenance)
+    settings, diagnostics = (
+        Settings(**described["settings"]),
+        Diagnostics(**described["diagnostics"]),
+    )
+    return Record(model, draws, settings, diagnostics, described["provenance"])
 
 
 def load_record(path: Path) -> Record:

@@ -1,0 +1,105 @@
+"""Columns that give a trial's outcome away. A model that reads one predicts what it was told."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from hierddm.data.messages import listing
+from hierddm.data.trials import Trials
+from hierddm.errors import InputError
+
+FEWEST_OF_EACH, TRIALS_A_CELL, MOST_BINS = 5, 10, 20
+"""With less to go by, a column can tell the outcomes apart by chance."""
+SAME_ORDER = 0.95
+"""A rank correlation with RT above this, within people, marks a copy."""
+
+
+def _codes(frame: pd.DataFrame, columns: list[str]) -> np.ndarray:
+    return frame.groupby(columns, sort=False, observed=True, dropna=False).ngroup().to_numpy()
+
+
+def _decides(cells: np.ndarray, outcome: np.ndarray) -> bool:
+    """Whether each cell has one outcome, where chance would have mixed them."""
+    counts, ones = np.bincount(cells), np.bincount(cells, outcome)
+    return len(cells) >= TRIALS_A_CELL * len(counts) and bool(np.all(ones % counts == 0))
+
+
+def _separates(values: pd.Series, outcome: np.ndarray) -> bool:
+    first, second = values[outcome], values[~outcome]
+    return bool(first.max() < second.min() or second.max() < first.min())
+
+
+def _follows_rt(frame: pd.DataFrame, name: str, cells: np.ndarray) -> bool:
+    """Whether the column rises or falls with RT in every cell, or cuts RTs into bins."""
+    bins, levels = _codes(frame, [name]), frame[name].nunique()
+    if levels > MOST_BINS:
+        if frame[name].dtype.kind not in "iuf" or len(frame) < TRIALS_A_CELL * (cells.max() + 3):
+            return False
+        ranks = frame[[name, "rt"]].groupby(cells).rank()
+        first, second = (ranks - ranks.groupby(cells).transform("mean")).to_numpy().T
+        return abs(first @ second) > SAME_ORDER * np.sqrt((first @ first) * (second @ second))
+    ranges = frame["rt"].groupby([cells, bins]).agg(["min", "max"]).droplevel(1)
+    ranges = ranges.rename_axis("cell").sort_values(["cell", "min", "max"])
+    neighbours = ranges.index[1:] == ranges.index[:-1]
+    overlap = ranges["min"].to_numpy()[1:] < ranges["max"].to_numpy()[:-1]
+    enough = len(frame) >= TRIALS_A_CELL * len(ranges) and neighbours.sum() > cells.max() / 2
+    return bool(enough and not (overlap & neighbours).any())
+
+
+def _is_accuracy(frame: pd.DataFrame, name: str, upper: np.ndarray) -> bool:
+    """Whether it is mostly one of two values, and says if the response matched a column that is
+    evenly split, as a stimulus is."""
+    own = _codes(frame, [name])
+    if own.max() != 1 or abs(own.mean() - 0.5) < 0.1:
+        return False
+    stimulus = (own == 1) ^ upper
+    if abs(stimulus.mean() - 0.5) > 0.1:
+        return False
+    others = (c for c in frame if c not in (name, "rt", "upper"))
+    return any(_decides(_codes(frame, [other]), stimulus) for other in others)
+
+
+def _copies(trials: Trials, names: list[str]) -> Iterator[tuple[list[str], str]]:
+    frame = trials.frame[~trials.omitted]
+    upper, outcomes = frame["upper"].to_numpy(bool), dict[str, np.ndarray]()
+    outcomes["the accuracy" if trials.coding == "accuracy" else "the response"] = upper
+    if trials.coding == "stimulus":
+        right = upper == frame["stimulus_upper"].to_numpy()
+        outcomes = {} if right.all() else outcomes | {"the accuracy": right}
+    outcomes = {k: x for k, x in outcomes.items() if min(x.sum(), (~x).sum()) >= FEWEST_OF_EACH}
+    factors = [name for name in names if frame[name].nunique() <= MOST_BINS]
+    for name in names:
+        for what, outcome in outcomes.items():
+            numbers = frame[name].dtype.kind in "iuf" and _separates(frame[name], outcome)
+            if numbers or _decides(_codes(frame, [name]), outcome):
+                yield [name], what
+        if trials.coding == "response" and outcomes and _is_accuracy(frame, name, upper):
+            yield [name], "the accuracy"
+        others = [other for other in factors if other != name]
+        for by in (["subject"], ["subject", *others])[: 1 + bool(others)]:
+            if _follows_rt(frame, name, _codes(frame, by)):
+                yield [name], "the RT"
+    for what, outcome in outcomes.items() if len(factors) > 1 else ():
+        if _decides(_codes(frame, factors), outcome):
+            yield factors, what
+
+
+def refuse_outcomes(trials: Trials, columns: Iterable[str]) -> None:
+    """Raise `InputError` if a column is an outcome, or copies one under another name."""
+    names = [name for name in columns if name not in ("subject", *trials.subject_columns)]
+    advice = (
+        "A model must predict the response and the RT, so it cannot be told them: it would seem "
+        "to fit well, and its estimates would mean nothing. Drop it from the formula; "
+        "fit.plot_qpf() compares errors with correct responses."
+    )
+    for name in names:
+        if name in ("rt", "upper", *trials.outcome_columns):
+            raise InputError(f"The model uses {name!r}, which is an outcome. {advice}")
+    trials.require(names)
+    for found, what in () if trials.omitted.all() else _copies(trials, names):
+        perfect = " If it is the stimulus, and nobody erred, give stimulus= to read_trials."
+        raise InputError(
+            f"The model uses {listing(found)}, from which {what} can be told on every trial. "
+            f"{advice}{perfect * (what == 'the response')}"
+        )
