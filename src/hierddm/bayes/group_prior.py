@@ -1,8 +1,8 @@
 """The prior on the group's coefficients, compiled: for each term a multivariate t or normal.
 
 With w coefficients b, squared scale s and nu degrees of freedom, its log density is
--(w / 2) log s - ((nu + w) / 2) log(1 + |b - mean|^2 / (nu s)), up to a constant. A term that compares
-people has the variances of their effects in s.
+-(w / 2) log s - ((nu + w) / 2) log(1 + |b - mean|^2 / (nu s)), up to a constant. A term that
+compares people has the variances of their effects in s.
 """
 
 import math

@@ -52,6 +52,7 @@ from hierddm.likelihood.layout import (
     mix,
 )
 from hierddm.likelihood.quadrature import DEEPEST, add_smooth_interval, smooth_density
+from hierddm.likelihood.trimming import kept_by_complement
 from hierddm.numerics.compiling import Integers, Matrix, Vector, allocating, caller, inline, native
 from hierddm.numerics.lanes import WIDTH
 from hierddm.numerics.packing import part
@@ -105,20 +106,32 @@ def _density_row(
 
 
 @inline
-def _interval_row(
-    scratch: Scratch, cell: Mixture, clock: Clock, interval: np.ndarray, slopes: np.ndarray
-) -> float:
-    row = scratch.row
-    row[:] = 0.0
-    omitted = not math.isnan(interval[BEYOND])
+def _decided(scratch: Scratch, cell: Mixture, clock: Clock, interval: np.ndarray) -> None:
+    """Put the probability that a decision falls in the interval in `row`."""
+    low, high, omitted = interval[LOW], interval[HIGH], not math.isnan(interval[BEYOND])
+    # A solver with noise cannot see a thin, long tail, as that of a trapped OU process.
+    exact = clock[2] < 0 and scratch.noise == 0.0
+    if exact and interval[SIDE] == EITHER and low < high and not interval[BEYOND] < math.inf:
+        scratch.row[:] = 0.0
+        if kept_by_complement(scratch, cell, low, high):
+            return
+    scratch.row[:] = 0.0
     for late in range(1 + omitted):
         low, high = (interval[BEYOND], math.inf) if late else (interval[LOW], interval[HIGH])
         for upper in range(2):
             if low < high and (late or interval[SIDE] == EITHER or interval[SIDE] == upper):
                 if clock[2] < 0:
-                    add_smooth_interval(scratch, cell, upper == 1, low, high)
+                    add_smooth_interval(scratch, cell, upper == 1, low, high, 0.0)
                 else:
                     add_lattice_row(scratch, cell, clock, upper == 1, low, high)
+
+
+@inline
+def _interval_row(
+    scratch: Scratch, cell: Mixture, clock: Clock, interval: np.ndarray, slopes: np.ndarray
+) -> float:
+    _decided(scratch, cell, clock, interval)
+    row, omitted = scratch.row, not math.isnan(interval[BEYOND])
     decided = np.maximum(row[-1], 0.0)
     responded, by_share, by_fast = mix(cell, decided, interval[STRAY], interval[FAST])
     p = cell.responding * responded + (1.0 - cell.responding) * omitted

@@ -209,9 +209,10 @@ def _ramp(limit: float, centre: float, st: float) -> tuple[float, float, float]:
 
 @routine
 def add_smooth_interval(
-    scratch: Scratch, cell: Mixture, upper: bool, low: float, high: float
+    scratch: Scratch, cell: Mixture, upper: bool, low: float, high: float, floor: float
 ) -> None:
-    """Add the probability of low < RT <= high to `row`, in three pieces with linear weights."""
+    """Add the probability of low < RT <= high to `row`, in three pieces with linear weights.
+    The error is small beside that probability plus `floor`."""
     row, st = scratch.row, max(cell.st, 1e-7)
     low, high = low - cell.t, high - cell.t
     inner = (low + 0.5 * st, high - 0.5 * st)
@@ -223,7 +224,7 @@ def add_smooth_interval(
         centre = 0.5 * (start + stop) if stop - start < 2.0 * st else start + st
         above, below = _ramp(high, centre, st), _ramp(low, centre, st)
         level, slope = above[0] - below[0], above[1] - below[1]
-        size = np.exp(integrate(scratch, upper, start, stop, (centre, level, -slope), 0.0, 30.0))
+        size = np.exp(integrate(scratch, upper, start, stop, (centre, level, -slope), floor, 30.0))
         mass, moment = size * _sum(scratch, MASS), size * _sum(scratch, MOMENT)
         row[-1] += level * mass - slope * moment
         row[T] -= slope * mass
