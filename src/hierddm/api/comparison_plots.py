@@ -12,10 +12,11 @@ from hierddm.data.audit import audit
 from hierddm.errors import InputError
 from hierddm.plots.comparison import draw_comparison, draw_qpfs
 from hierddm.plots.style import Target
-from hierddm.report.fit import methods
+from hierddm.report.methods import methods
 from hierddm.report.page import Report, render_page
 from hierddm.results.predictive.conditions import By, default_by
 from hierddm.results.predictive.ranking import ranking_sentences
+from hierddm.results.slopes import in_digits
 
 
 def plot_comparison(fits: Mapping[str, Fit], ic: str = "loo", ax: Target = None) -> Figure:
@@ -56,7 +57,12 @@ def comparison_report(fits: Mapping[str, Fit], path: str | Path | None = None) -
         figures={"ranking": draw_comparison(loo, by_subject), "qpfs": plot_qpfs(ranked)},
         audit=audit(richest.trials, richest.record.model.design.factors),
         models={
-            name: {"verdict": fit.verdict(), "summary": fit.summary(), "methods": methods(fit)}
+            name: {
+                "verdict": fit.verdict(),
+                "summary": fit.summary(),
+                "slopes": in_digits(fit.slopes()),
+                "methods": methods(fit),
+            }
             for name, fit in ranked.items()
         },
     ).written_to(path)

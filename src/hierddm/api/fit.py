@@ -25,7 +25,7 @@ from hierddm.results.bayes_factors import Null, bayes_factors, term_null
 from hierddm.results.contrasts import Difference, free_parameter
 from hierddm.results.criteria import Criterion, criterion, score_trials
 from hierddm.results.new_data import NewRows, simulated_table, spaced
-from hierddm.results.slopes import Slope, every_slope, stack_slopes
+from hierddm.results.slopes import Slope, every_slope, in_digits, stack_slopes
 from hierddm.results.storage import Record, load_record, save_record
 from hierddm.results.tree import SAMPLE, build_tree
 
@@ -278,11 +278,7 @@ class Fit(Pictures):
         """The tables that stand for the fit, by title."""
         tables = {"The median subject, with 95% intervals:": self.summary().round(3)}
         if len(slopes := self.slopes()):
-            # A slope's size depends on the covariate's unit, so decimals will not do.
-            sizes = {
-                name: slopes[name].map("{:.3g}".format) for name in ("mean", "sd", "lower", "upper")
-            }
-            tables["Slopes, per unit:"] = slopes.round(3).assign(**sizes)
+            tables["Slopes, per unit:"] = in_digits(slopes).round(3)
         return {title: table.round({"ess_bulk": 0}) for title, table in tables.items()}
 
     def __repr__(self) -> str:

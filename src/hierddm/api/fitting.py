@@ -61,10 +61,11 @@ def run_fit(
     settings = replace(settings, seed=store.seed if store else seed)
     with progress_display(progress) as report:
         sampler = Sampler(model, settings, partial(diagnose, model), report, store)
-        draws, diagnostics, target_accept = sampler.run(earlier)
+        draws, diagnostics, target_accept, facts = sampler.run(earlier)
     if not diagnostics.converged:
         warnings.warn(str(diagnostics), ConvergenceWarning, stacklevel=3)
-    provenance = {name: version(name) for name in LIBRARIES} | {"seconds": time.monotonic() - began}
+    provenance: dict[str, str | float] = {name: version(name) for name in LIBRARIES}
+    provenance |= {"seconds": time.monotonic() - began, **facts}
     return Record(
         model, draws, replace(settings, target_accept=target_accept), diagnostics, provenance
     )

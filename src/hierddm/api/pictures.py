@@ -16,8 +16,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
+from hierddm.bayes.score_tests import wanted_terms
 from hierddm.data.messages import listing
 from hierddm.errors import InputError
+from hierddm.model.assumptions import Wanted
 from hierddm.results.predictive import tables
 from hierddm.results.predictive.conditions import BINS, By, default_by
 from hierddm.results.predictive.misfit import Misfit
@@ -223,12 +225,14 @@ class Pictures:
         found = self._misfit(by)
         return (found.group if level == "group" else found.subjects).copy()
 
+    @cached_property
+    def _wanted(self) -> tuple[list[Wanted], int]:
+        return wanted_terms(self.record.model, self.record.draws)
+
     def verdict(self, by: By = None) -> Verdict:
-        """Whether the fit converged, where the model misses, and whom it fits badly."""
-        trials = self.record.model.design.trials
-        return Verdict.reach(
-            self.record.diagnostics, self._misfit(by), self.qpf(by=by), trials.labels, trials.coding
-        )
+        """Whether the fit converged, which of its assumptions the data speak against, where it
+        misses them, and whom it fits badly."""
+        return Verdict.reach(self.record, self._misfit(by), self.qpf(by=by), *self._wanted)
 
     def report(self, path: str | Path | None = None, truth: pd.DataFrame | None = None) -> "Report":
         """One HTML page that opens offline. It is written to `path`, and shows in a notebook.

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hierddm.likelihood.process import DECISIONS_ONLY
 from hierddm.model.bound import BoundModel
 from hierddm.model.mapping import Sparse
 
@@ -30,7 +31,6 @@ class Slopes(NamedTuple):
 class Average(NamedTuple):
     x: np.ndarray
     by_x: np.ndarray
-    by_cell: np.ndarray
     information: np.ndarray
 
 
@@ -110,7 +110,7 @@ class Curvature:
         subject, cells = design.cell_subject, np.bincount(design.cell_subject)
         for k, (name, predictor) in enumerate(design.predictors.items()):
             pull = np.bincount(subject, at.by_cell[:, k])
-            if name in ("contaminants", "fast_share", "omissions"):
+            if name in DECISIONS_ONLY:
                 information[:, k, k] += (np.maximum(-pull, 0.0) / cells)[subject]
             elif predictor.parameter.link != "identity" and not predictor.subject:
                 information[:, k, k] += abs(pull.sum()) / len(subject)
@@ -194,10 +194,10 @@ class Curvature:
 
     def average(self, points: Iterable[np.ndarray]) -> Average | None:
         """Over those of the points that the model can be solved at, if there are any."""
-        sums, seen = [np.zeros(1)] * 4, 0
+        sums, seen = [np.zeros(1)] * 3, 0
         for x in points:
             if (at := self.slopes(x)).finite:
-                parts = x, at.by_x, at.by_cell, self.by_cell(x, at)
+                parts = x, at.by_x, self.by_cell(x, at)
                 sums, seen = [a + b for a, b in zip(sums, parts, strict=True)], seen + 1
         return Average(*(total / seen for total in sums)) if seen else None
 

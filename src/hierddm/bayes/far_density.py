@@ -168,9 +168,9 @@ class FarDensity:
         """The draws' SDs, with some of them swapped for large ones."""
         variation, units = self.model.variation, self._origins[0]
         wide = [variation.draw_spread(rng) + variation.typical * rng.random() for _ in range(BATCH)]
-        wide = np.array([self._frame.hyper_of(spread)[moving] for spread in wide])
+        swapped = [self._frame.hyper_of(spread)[moving] for spread in wide]
         own = units[rng.integers(len(units), size=BATCH)][:, moving]
-        return np.where(rng.random(own.shape) < 1.5 / (len(moving) + 1), wide, own)
+        return np.where(rng.random(own.shape) < 1.5 / (len(moving) + 1), swapped, own)
 
     def __call__(self, name: str, weights: np.ndarray, value: np.ndarray) -> Density:
         """Of weights @ the group's coefficients, which are those of one parameter, at `value`."""

@@ -182,7 +182,7 @@ def _reread(curvature: Curvature, mode: Mode) -> tuple[Mode | None, bool]:
     """
     typical = curvature.model.variation.typical
     people = _people(curvature, mode, np.where(typical > 0, np.maximum(typical, mode.spread), 0.0))
-    if not (rivals := list(people.rivals())):
+    if not (rivals := list(people.rivals(apart=False))):
         return None, False
     effects, best = rivals[0].here.effects.copy(), np.zeros(len(people.prior))
     for rival in rivals:
@@ -208,7 +208,7 @@ def survey(model: BoundModel, rng: np.random.Generator) -> Survey:
         if reread:
             ranked = _ranked(curvature, [reread, *(mode for *_, mode in ranked)])
         most, frame, best = ranked[0]
-        rivals = list(_people(curvature, best, best.spread).rivals()) if doubtful else []
+        rivals = list(_people(curvature, best, best.spread).rivals(apart=True)) if doubtful else []
         group = model.variation.size + model.design.group_size
 
         def kept(mass: float, mode: Mode) -> bool:

@@ -127,8 +127,9 @@ class People:
                     effects[:, levels[name]] += np.nan_to_num(shift)
             yield effects
 
-    def rivals(self) -> Iterator[Rival]:
-        """The readings that lie beyond a valley, and are not negligible."""
+    def rivals(self, apart: bool) -> Iterator[Rival]:
+        """Readings that lie beyond a valley and are not negligible. Unless they must be `apart`,
+        also any that are clearly better: among ripples a search can stall."""
         design = self.curvature.model.design
         if design.fixed.get("contaminants") == 0 or not any(
             span.parameter == "t" and not span.block.term for span in design.subject_spans
@@ -144,5 +145,6 @@ class People:
                 [*map(self._log_density, path)], axis=0
             )
             found = (dip > VALLEY) & (there.log_mass > here.log_mass - NEGLIGIBLE)
+            found |= (there.log_mass > here.log_mass + NEGLIGIBLE) & (not apart)
             if found.any():
                 yield Rival(np.flatnonzero(found), here, there)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,14 @@ SLOW = 0.04
 """Effective draws for each draw, below which the first attempt's trajectories were too short."""
 ATTEMPTS = 3
 """After divergences or slow mixing the run starts again with shorter steps and more of them."""
+
+
+class Run(NamedTuple):
+    draws: Draws
+    diagnostics: Diagnostics
+    target_accept: float
+    facts: dict[str, int]
+    """What the sampler chose, for the methods section."""
 
 
 def _depth(frame: Frame) -> int:
@@ -154,10 +163,10 @@ class Sampler:
             growth = np.clip(shortfall, *((1.4, 2.0) if size < LONG_CHAIN else (1.15, 1.4)))
             size = 50 * int(np.ceil(size * growth / 50))
 
-    def run(self, earlier: Draws | None = None) -> tuple[Draws, Diagnostics, float]:
-        """Draws that follow any `earlier` or saved ones, and the acceptance rate aimed at."""
+    def run(self, earlier: Draws | None = None) -> Run:
+        """Draws that follow any `earlier` or saved ones."""
         settings, checkpoint = self.settings, self.checkpoint
-        frame, modes, _ = found = self.prepare()
+        frame, modes, rivals = found = self.prepare()
         starter = self._starter(found)
         attempt = checkpoint.attempt if checkpoint else 0
         while True:
@@ -177,7 +186,10 @@ class Sampler:
                         driver.collect()
                     raise
             if not again:
-                return draws, diagnostics, self.target_accept(attempt)
+                torn = {person for rival in rivals for person in rival.people}
+                facts = {"warm_up": tracks[0].plan.tune, "restarts": attempt}
+                facts["people_with_two_readings"] = len(torn)
+                return Run(draws, diagnostics, self.target_accept(attempt), facts)
             attempt += 1
             cause = (
                 "divergences" if diagnostics.divergences else f"slow mixing in {diagnostics.worst}"

@@ -58,12 +58,15 @@ def run(args: argparse.Namespace) -> int:
     check_keys(file.quantiles, known, f"[quantiles] in {args.model}")
     data, reading = _read(args.data, file.data)
     flags = {name: value for name in FLAGS if (value := getattr(args, name)) is not None}
-    out = prepare_output(args, [*RESULTS, "qpf.png"])
+    out = prepare_output(args, [*RESULTS, "slopes.csv", "qpf.png"])
     with executor_from(args) as executor:
         fit = fit_quantiles(file.spec, data, executor=executor, **reading | file.quantiles | flags)
     tables = fit.table, fit.statistics, fit.observed.table(), fit.predicted.table()
     for name, table in zip(RESULTS, tables, strict=False):
         write_csv(table, out / name)
+    (out / "slopes.csv").unlink(missing_ok=True)
+    if len(fit.slopes):
+        write_csv(fit.slopes, out / "slopes.csv")
     with replacing(out / RESULTS[-1]) as summary:
         summary.write_text(f"{fit}\n", "utf-8")
     print(f"{fit}\n\nThe results are in {out}.")

@@ -24,7 +24,15 @@ from hierddm.results.predictive.truth import with_truth
 if TYPE_CHECKING:
     from hierddm.api.fit import Fit
 
-FIT_FILES = ("fit.nc", "summary.csv", "subjects.csv", "diagnostics.json", "qpf.png", "report.html")
+FIT_FILES = (
+    "fit.nc",
+    "summary.csv",
+    "subjects.csv",
+    "slopes.csv",
+    "diagnostics.json",
+    "qpf.png",
+    "report.html",
+)
 CHECKPOINT = "unfinished"
 
 
@@ -51,6 +59,8 @@ def write_fit(fit: "Fit", out: Path, truth: pd.DataFrame | None = None) -> None:
     fit.save(out / "fit.nc", overwrite=True)
     write_csv(fit.summary(), out / "summary.csv")
     write_csv(fit.summary("subject"), out / "subjects.csv")
+    if len(slopes := fit.slopes()):
+        write_csv(slopes, out / "slopes.csv")
     record = asdict(fit.diagnostics) | {"advice": fit.diagnostics.advice, "seed": fit.settings.seed}
     with replacing(out / "diagnostics.json") as temporary:
         temporary.write_text(json.dumps(record | fit.record.provenance, indent=2), "utf-8")
@@ -84,5 +94,5 @@ def fit_and_write(
     print("", *fit.verdict().on_fit, sep="\n")
     for stray in out.glob(".partial-*"):  # from a run that was killed as it saved
         stray.unlink()
-    print(f"\nWrote {', '.join(FIT_FILES)} in {out}")
+    print(f"\nWrote {', '.join(name for name in FIT_FILES if (out / name).exists())} in {out}")
     return fit

@@ -14,6 +14,7 @@ from hierddm.likelihood.contaminants import EVEN_SHARE, UNUSED, Contaminants
 from hierddm.likelihood.layout import CONTAMINANTS, FAST_SHARE, OMISSIONS, OWN, ST, T
 
 DECISIONS_ONLY = {"contaminants": 0.0, "fast_share": EVEN_SHARE, "omissions": 0.0}
+"""The parameters for what is no decision, at values that turn it off."""
 
 
 def _shared_parameters(family: Family) -> tuple[Parameter, ...]:

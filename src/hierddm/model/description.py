@@ -91,8 +91,9 @@ def shown_fixed(spec: Spec, fixed: dict[str, float], design: Design | None) -> d
     """Without those that play no part."""
     idle = {"dc", "omissions", *spec.process.family.unused(spec.process.options)}
     uniform = isinstance(design.contaminants, Uniform) if design else spec.contaminant_max
+    idle -= spec.given.keys()
     idle |= {"fast_share"} if uniform or fixed.get("contaminants") == 0 else set()
-    return {name: x for name, x in fixed.items() if name not in idle - spec.given.keys()}
+    return {name: x for name, x in fixed.items() if name not in idle}
 
 
 def conventions(spec: Spec, design: Design | None = None) -> list[str]:

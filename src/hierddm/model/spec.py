@@ -34,7 +34,9 @@ def _names(setting: str, value: Any) -> tuple[str, ...]:
 
 def _rt_scale(value: Any) -> RtScale:
     match value:
-        case [Real() as quartile, Real() as median] if 0 < quartile <= median < np.inf:
+        case [Real() as quartile, Real() as median] if (
+            0 < float(quartile) <= float(median) < np.inf
+        ):
             return RtScale(float(quartile), float(median))
     raise InputError(
         "rt_scale must be the lower quartile and the median of the RTs, in seconds, such as "

@@ -154,7 +154,7 @@ class Variation:
 
     @cached_property
     def _leans(self) -> tuple[np.ndarray, np.ndarray]:
-        pairs, scales, levels = [], [], {}
+        pairs, scales, levels = [], [], dict[str, int]()
         for span in self.design.subject_spans:
             levels.setdefault(span.parameter, span.at.start)
             if span.predictor.lean and span.block.term:

@@ -15,6 +15,7 @@ from hierddm.model.links import Z
 from hierddm.model.mapping import Mapping
 from hierddm.pointfit.space import Equations, Space, dense_rows
 from hierddm.results.grid import parameter_cells, stack_tables
+from hierddm.results.slopes import every_slope, stack_slopes
 
 NEAR = 0.02
 """Links never reach a limit, so a value counts as on one within this share of its usual size."""
@@ -87,3 +88,20 @@ def estimate_table(
         return pd.DataFrame(columns=["parameter", "estimate", "on_bound"])
     table = stack_tables(design, tables)
     return table.sort_values("subject", kind="stable", ignore_index=True) if by_subject else table
+
+
+def slope_table(design: Design, solutions: Sequence[Solution], by_subject: bool) -> pd.DataFrame:
+    """Each slope per unit on the natural scale, in each cell whose data settle it. A standard
+    error is that of the slope on the link scale, carried over in proportion."""
+    x, tables = np.array([space.x(y) for space, y, _ in solutions]), []
+    for slope in every_slope(design):
+        natural, linked, weights = slope.values(x), slope.values(x, link=True), slope.weights
+        for i, (space, _, covariance) in enumerate(solutions):
+            table = slope.labels.assign(estimate=natural[i])
+            if covariance is not None:
+                variance = np.maximum(((weights @ covariance) * weights).sum(axis=1), 0.0)
+                with np.errstate(invalid="ignore", divide="ignore"):
+                    table["se"] = np.sqrt(variance) * np.abs(natural[i] / linked[i])
+            table = table[space.determines(weights / np.abs(weights).max())]
+            tables.append(table.assign(subject=design.subjects[i]) if by_subject else table)
+    return stack_slopes(design, tables)

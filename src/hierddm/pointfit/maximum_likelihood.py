@@ -14,7 +14,7 @@ from hierddm.likelihood.rows import Rows
 from hierddm.model.design import Design
 from hierddm.model.spec import Spec
 from hierddm.parallel import run_all
-from hierddm.pointfit.estimates import Solution, estimate_table
+from hierddm.pointfit.estimates import Solution, estimate_table, slope_table
 from hierddm.pointfit.optimisers import (
     Minimum,
     Objective,
@@ -122,11 +122,11 @@ def fit_ml(
         "aic": 2 * nll + 2 * size, "bic": 2 * nll + size * np.log(counts),
         "converged": [best.converged for best, _ in found],
     })  # fmt: skip
-    notes = general_notes(trials, spec, bool((size < [job.space.size for job in jobs]).any()))
+    notes = general_notes(design, bool((size < [job.space.size for job in jobs]).any()))
     if design.fixed.get("contaminants") != 0:
         notes.append(str(design.contaminants))
     return LikelihoodFit(
-        spec, table, with_bounds(statistics, table),
+        spec, table, slope_table(design, solutions, True), with_bounds(statistics, table),
         design.fixed, f"{spec.process.family.title}: maximum likelihood for each subject",
         tuple(notes), drift_factors(design), trials, tuple(design.factors),
         np.vstack([space.theta(y) for space, y, _ in solutions]), design.cell_of_trial,

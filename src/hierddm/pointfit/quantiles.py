@@ -18,7 +18,7 @@ from hierddm.likelihood.process import DECISIONS_ONLY
 from hierddm.model.design import Design
 from hierddm.model.spec import Spec
 from hierddm.parallel import run_all
-from hierddm.pointfit.estimates import Solution, estimate_table
+from hierddm.pointfit.estimates import Solution, estimate_table, slope_table
 from hierddm.pointfit.objectives import OBJECTIVES, make_bins
 from hierddm.pointfit.quantile_data import QuantileData
 from hierddm.pointfit.quantile_search import METHODS, MORE, Search
@@ -209,8 +209,9 @@ def fit_quantiles(
     how = "given values, not fitted," if method == "none" else f"minimum {objective.upper()}"
     whom = "each subject's" if by_subject else "group"
     return QuantileFit(
-        design.spec, table, with_bounds(statistics, table), design.fixed,
+        design.spec, table, slope_table(design, solutions, by_subject),
+        with_bounds(statistics, table), design.fixed,
         f"{spec.process.family.title}: {how} for {whom} quantiles",
-        (*general_notes(design.trials, spec, unidentified), *_notes(searches[0], data)),
+        (*general_notes(design, unidentified), *_notes(searches[0], data)),
         drift_factors(design), data, replace(data, probability=probability, rt=rt, people=None),
     )  # fmt: skip

@@ -12,6 +12,7 @@ from hierddm.data.trials import Trials
 from hierddm.errors import InputError
 from hierddm.likelihood.contaminants import Contaminants
 from hierddm.likelihood.observed import simulate_trials
+from hierddm.model.description import column_roles, shown_fixed
 from hierddm.model.design import Design
 from hierddm.model.spec import Spec
 from hierddm.pointfit.quantile_data import QuantileData, qpf_table
@@ -23,11 +24,18 @@ REMEDY = "an estimate may be running off to a limit. Fix it, or try more starts.
 QPF_TRIALS = 400_000
 
 
+def _across_subjects(table: pd.DataFrame) -> pd.DataFrame:
+    keys = [name for name in table if name not in ("subject", "estimate", "se")]
+    groups = table.groupby(keys, dropna=False, sort=False)["estimate"]
+    return groups.agg(["median", "min", "max"]).reset_index()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class PointFit:
     """Attributes:
     table: `subject` (unless it is a group fit), `parameter`, the factors, `estimate`, `se` (for
         maximum likelihood) and `on_bound`.
+    slopes: Likewise each covariate's `slope`, per unit, at its mean.
     statistics: A row for each subject, or one for the group, with `converged` and `on_bound`.
     fixed: The parameters that were not estimated.
     notes: What a reader of the estimates should know, as sentences.
@@ -35,6 +43,7 @@ class PointFit:
 
     spec: Spec
     table: pd.DataFrame
+    slopes: pd.DataFrame
     statistics: pd.DataFrame
     fixed: dict[str, float]
     title: str
@@ -101,16 +110,15 @@ class PointFit:
         return draw_qpf(self.qpf(subject), **options)
 
     def _parts(self) -> tuple[list[str], list[pd.DataFrame]]:
-        fixed = ", ".join(f"{name} = {value:g}" for name, value in self.fixed.items())
+        shown = shown_fixed(self.spec, self.fixed, None)
+        fixed = ", ".join(f"{name} = {value:g}" for name, value in shown.items())
         status = ["Converged."] * self.converged + self.warnings
         lines = [self.title, *status, *self.notes, f"Fixed: {fixed or 'nothing'}."]
-        table, statistics = self.table.drop(columns="on_bound"), self.statistics
-        if self.by_subject and len(statistics) > 1 and len(table):
-            keys = [name for name in table if name not in ("subject", "estimate", "se")]
-            groups = table.groupby(keys, dropna=False, sort=False)["estimate"]
-            table = groups.agg(["median", "min", "max"]).reset_index()
-            lines.append("Estimates across subjects; `.table` has each subject's.")
-        return lines, [table, statistics.dropna(axis="columns", how="all")]
+        tables = [self.table.drop(columns="on_bound"), *[self.slopes] * bool(len(self.slopes))]
+        if self.by_subject and len(self.statistics) > 1 and len(self.table):
+            tables = list(map(_across_subjects, tables))
+            lines.append("Estimates across subjects; `.table` and `.slopes` have each subject's.")
+        return lines, [*tables, self.statistics.dropna(axis="columns", how="all")]
 
     def __repr__(self) -> str:
         lines, tables = self._parts()
@@ -199,9 +207,11 @@ def with_bounds(statistics: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     return statistics.assign(on_bound=[names.get(s, "") for s in statistics["subject"]])
 
 
-def general_notes(trials: Trials, spec: Spec, unidentified: bool) -> list[str]:
+def general_notes(design: Design, unidentified: bool) -> list[str]:
+    trials, spec = design.trials, design.spec
     lower, upper = trials.labels
     notes = [f"Upper = {upper}, lower = {lower} ({trials.coding} coding); times in seconds."]
+    notes += column_roles(design)
     if any(formula.groupings for formula in spec.formulas.values()):
         notes.append("Grouped terms, such as (1 | item), play no part in a point fit.")
     if unidentified:

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from hierddm.data.audit import audit
-from hierddm.model.description import conventions, prior_table
 from hierddm.plots.checks import draw_curves, draw_histogram
 from hierddm.plots.qpf import draw_qpf
+from hierddm.report.methods import methods
 from hierddm.report.page import Report, render_page
 from hierddm.report.sketches import sketch_histogram, sketch_qpf
 from hierddm.results.criteria import LEAST_DRAWS
 from hierddm.results.predictive import tables
 from hierddm.results.predictive.conditions import default_by
-from hierddm.results.predictive.misfit import FALSE_ALARMS
 from hierddm.results.predictive.process import WALKS
 from hierddm.results.predictive.truth import with_truth
+from hierddm.results.slopes import in_digits
 
 if TYPE_CHECKING:
     from hierddm.api.fit import Fit
@@ -61,28 +61,6 @@ def _scores(fit: "Fit") -> dict[str, Any] | None:
     }
 
 
-def methods(fit: "Fit") -> dict[str, Any]:
-    """What the template's methods paragraph states."""
-    design = fit.record.model.design
-    provenance = dict(fit.record.provenance)
-    provenance.pop("seconds", None)
-    return {
-        "title": design.spec.process.family.title,
-        "spec": design.spec,
-        "trials": len(design.trials),
-        "subjects": len(design.subjects),
-        "conventions": conventions(design.spec, design),
-        "priors": prior_table(design.spec, design),
-        "correlated": len(fit.record.model.variation.pairs) > 0,
-        "settings": fit.settings,
-        "diagnostics": fit.diagnostics,
-        "versions": provenance,
-        "studies": len(fit.replicates.simulated),
-        "check_seed": fit.replicates.seed,
-        "false_alarms": FALSE_ALARMS,
-    }
-
-
 def fit_report(fit: "Fit", truth: pd.DataFrame | None = None) -> Report:
     summary, qpf = fit.summary() if truth is None else with_truth(fit.summary(), truth), fit.qpf()
     factors = qpf.attrs["factors"]
@@ -95,6 +73,7 @@ def fit_report(fit: "Fit", truth: pd.DataFrame | None = None) -> Report:
         verdict=fit.verdict(),
         audit=audit(fit.trials, [f for f in fit.record.model.design.factors if f in factors]),
         summary=summary,
+        slopes=in_digits(fit.slopes()),
         figures=_figures(fit, qpf),
         sparse=sparse,
         checks=checks,

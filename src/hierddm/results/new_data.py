@@ -39,7 +39,7 @@ def _completed(model: BoundModel, rows: pd.DataFrame) -> pd.DataFrame:
     spare -= {design.trials.rules.get(role) for role in ("stimulus", "deadline")}
     items = [span.effect.column for span in design.item_spans]
     wanted = [*design.factors, *design.covariates, *items]
-    wanted += filter(None, ["subject" in rows and design.spec.sd_by])
+    wanted += filter(None, [design.spec.sd_by] * ("subject" in rows))
     for column in (name for name in dict.fromkeys(wanted) if name not in rows):
         values = pd.Series(np.nan, rows.index)
         if "subject" in rows and column in people:

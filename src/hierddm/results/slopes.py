@@ -80,3 +80,9 @@ def stack_slopes(design: Design, tables: list[pd.DataFrame]) -> pd.DataFrame:
     labelled = [t.astype({f: object for f in design.factors if f in t}) for t in tables]
     long = pd.concat(labelled or [pd.DataFrame(columns=front[1:3])], ignore_index=True)
     return long[[c for c in front if c in long] + [c for c in long if c not in front]]
+
+
+def in_digits(slopes: pd.DataFrame) -> pd.DataFrame:
+    """For showing. A slope's size depends on the covariate's unit, so decimals will not do."""
+    sizes = slopes.filter(["mean", "sd", "lower", "upper"])
+    return slopes.assign(**{str(name): x.map("{:.3g}".format) for name, x in sizes.items()})

@@ -8,8 +8,11 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from hierddm.data.messages import join_some, plural
+from hierddm.model.assumptions import Wanted
 from hierddm.model.settings import Diagnostics
 from hierddm.results.predictive.misfit import FALSE_ALARMS, Misfit
+from hierddm.results.predictive.strain import clashes, limits
+from hierddm.results.storage import Record
 
 PARTS = {0.1: "The fastest {}", 0.5: "The {}", 0.9: "The slowest {}"}
 MOST_NAMED = 8
@@ -75,6 +78,12 @@ def _sentences(
 class Verdict:
     """Attributes:
     diagnostics: Whether the fit converged.
+    clashes: Priors that the data contradict.
+    wanted: The `parameter`, `term`, `kind` and `p` of each term that the model lacks and the data
+        want, the clearest first.
+    missing_terms: The same in sentences.
+    tested: How many terms were tested.
+    limits: Estimates that press on a limit.
     misses: Where the model misses the group's data, the clearest first.
     badly_fitted: The ids of the people whom it fits badly, the worst first.
     subjects: How many people there are.
@@ -83,6 +92,11 @@ class Verdict:
     """
 
     diagnostics: Diagnostics
+    clashes: list[str]
+    wanted: list[Wanted]
+    missing_terms: list[str]
+    tested: int
+    limits: list[str]
     misses: list[str]
     badly_fitted: list[Any]
     subjects: int
@@ -90,21 +104,37 @@ class Verdict:
 
     @classmethod
     def reach(
-        cls,
-        diagnostics: Diagnostics,
-        misfit: Misfit,
-        qpf: pd.DataFrame,
-        labels: tuple[str, str],
-        coding: str,
+        cls, record: Record, misfit: Misfit, qpf: pd.DataFrame, wanted: list[Wanted], tested: int
     ) -> "Verdict":
+        model, trials = record.model, record.model.design.trials
         people = misfit.subjects.sort_values("z", ascending=False)
         worst = people.loc[people["flagged"], "subject"].tolist()
         doubtful = int((people["observed"] > people["upper"]).sum())
         chance = misfit.subjects.attrs["chance_above_upper"]
         if doubtful and bdtrc(doubtful - 1, len(people), chance) > FALSE_ALARMS:
             doubtful = 0
-        misses = _sentences(misfit.group, qpf, labels, coding)
-        return cls(diagnostics, misses, worst, len(people), doubtful)
+        return cls(
+            record.diagnostics, list(clashes(model, record.draws)),
+            wanted, [term.sentence(model.design) for term in wanted], tested,
+            list(limits(model, record.draws)),
+            _sentences(misfit.group, qpf, trials.labels, trials.coding),
+            worst, len(people), doubtful,
+        )  # fmt: skip
+
+    @property
+    def doubts(self) -> list[str]:
+        """Whatever speaks against the model's assumptions, the gravest first."""
+        return [*self.clashes, *self.missing_terms, *self.limits]
+
+    @property
+    def on_assumptions(self) -> str:
+        if self.doubts:
+            return f"The data speak against {len(self.doubts)} of the model's assumptions."
+        terms = f", and the data want none of the {self.tested:,} terms left out" * (
+            self.tested > 1
+        )
+        terms += ", and the data do not want the term left out" * (self.tested == 1)
+        return f"No prior clashes, no estimate is at a limit{terms}."
 
     @property
     def on_group(self) -> str:
@@ -130,7 +160,8 @@ class Verdict:
         misses = [f"  {miss}" for miss in self.misses[:MOST_NAMED]]
         misses += ["  fit.misfits() lists the rest."] * (len(self.misses) > MOST_NAMED)
         people = f"{self.on_people} {names}." if names else self.on_people
-        return [self.on_group, *misses, people]
+        doubts = [f"  {doubt}" for doubt in self.doubts]
+        return [self.on_assumptions, *doubts, self.on_group, *misses, people]
 
     def __repr__(self) -> str:
         return "\n".join([str(self.diagnostics), *self.on_fit])

@@ -39,7 +39,7 @@ class Record:
     settings: Settings
     diagnostics: Diagnostics
     provenance: dict[str, str | float]
-    """Library versions, and the seconds that sampling took."""
+    """Library versions, the seconds that sampling took, and what the sampler chose."""
 
 
 def _without_dask() -> AbstractContextManager[Any]:

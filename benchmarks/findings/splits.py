@@ -1,0 +1,92 @@
+"""Real people split at random, and real trials labelled at random: every true difference is 0."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import hierddm as hd
+from findings.fitting import PLAIN, SHORT, interval, mixing
+
+MOST_TRIALS = 600
+WORDS = ["high", "low", "very_low"]
+NONWORDS = [f"nw_{level}" for level in WORDS]
+
+
+class Study(NamedTuple):
+    rows: str
+    reading: dict
+    columns: dict
+    """What v, a and t depend on in the study itself."""
+    cells: dict
+    """For each of them, the sets of cells in which the halves are compared."""
+
+
+def each(column, *levels):
+    return {level: {column: level} for level in levels}
+
+
+INSTRUCTIONS = {"all": {}} | each("condition", "accuracy", "speed")
+EMPHASES = {"all": {}} | each("emphasis", "accuracy", "neutral", "speed")
+STUDIES = {
+    "speed_acc": Study(
+        "not censor",
+        {"subject": "id", "upper": "word", "rt_range": (0.18, 3.0)},
+        {"v": "frequency", "a": "condition", "t": "condition"},
+        {
+            "v": {"words": {"frequency": WORDS}, "nonwords": {"frequency": NONWORDS}}
+            | each("frequency", *WORDS, *NONWORDS),
+            "a": INSTRUCTIONS,
+            "t": INSTRUCTIONS,
+        },
+    ),
+    "forstmann2008": Study(
+        "rt > 0",
+        {"subject": "subject", "upper": "right", "stimulus": "stimulus", "rt_range": (0.25, 1.5)},
+        dict.fromkeys("vat", "emphasis"),
+        dict.fromkeys("vat", EMPHASES),
+    ),
+    "med_dec": Study(
+        "group == 'novice'",
+        {"subject": "id", "upper": "blast", "deadline": 5.0},
+        {"v": "classification * difficulty", "a": "1", "t": "1"},
+        {
+            "v": each("classification", "blast", "non-blast")
+            | {
+                f"{kind}, {ease}": {"classification": kind, "difficulty": ease}
+                for kind in ("blast", "non-blast")
+                for ease in ("easy", "hard")
+            },
+            "a": {"all": {}},
+            "t": {"all": {}},
+        },
+    ),
+}
+
+
+@cache
+def _rows(data, name):
+    return pd.read_csv(data / f"{name}.csv").query(STUDIES[name].rows)
+
+
+def halved(name, unit, full, data, seed):
+    """`unit` is "people" or "trials". Drift, caution and non-decision time may all differ."""
+    study, rng = STUDIES[name], np.random.default_rng([seed, unit == "people"])
+    person = study.reading["subject"]
+    rows = _rows(data, name).sample(frac=1, random_state=rng).groupby(person).head(MOST_TRIALS)
+    if unit == "people":
+        number = rows[person].map(
+            {who: k for k, who in enumerate(rng.permutation(rows[person].unique()))}
+        )
+    else:
+        number = rows.groupby(person).cumcount()
+    trials = hd.read_trials(rows.assign(half=np.where(number % 2, "A", "B")), **study.reading)
+    formulas = {parameter: f"half * ({columns})" for parameter, columns in study.columns.items()}
+    fit = hd.Model(**formulas, **{} if full else PLAIN).fit(trials, seed=seed, **SHORT)
+    return [
+        {"cells": label, **interval(fit, name, cells | {"half": "A"}, cells | {"half": "B"})}
+        | mixing(fit)
+        for name, sets in study.cells.items()
+        for label, cells in sets.items()
+    ]
