@@ -82,14 +82,16 @@ PARTS = {
     },
     **{
         f"simulated-{kind.split()[0]}": (
-            "simulated", {"people": kind}, partial(people.unlike_the_model, kind), 50, false_findings
+            "simulated", {"people": kind}, partial(people.unlike_the_model, kind), 50,
+            false_findings,
         )
         for kind in KINDS
     },
     "widths": ("widths", {}, people.widths, 30, relative_widths),
     **{
         f"verdict-{case.split()[0]}": (
-            "verdict", {"truth": case}, partial(verdicts.verdict, case), 16 if missing else 120, alarms
+            "verdict", {"truth": case}, partial(verdicts.verdict, case),
+            16 if missing else 120, alarms,
         )
         for case, (_, missing) in verdicts.CASES.items()
     },

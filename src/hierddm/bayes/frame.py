@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import logit
 
 from hierddm.bayes.curvature import Quadratic
 from hierddm.bayes.group_prior import Terms
+from hierddm.bayes.spread import Coordinates
 from hierddm.bayes.transport import Layout, place, place_back
 from hierddm.model.variation import Variation
 from hierddm.numerics.lanes import WIDTH
@@ -25,6 +27,14 @@ class Placed(NamedTuple):
     group_means: np.ndarray
 
 
+class Ring(NamedTuple):
+    """See `spread`."""
+
+    sd: int
+    gain: int
+    size: float
+
+
 def _pad(matrices: np.ndarray) -> np.ndarray:
     padding = np.zeros((*matrices.shape[:-1], -matrices.shape[-1] % WIDTH))
     return np.concatenate([matrices, padding], axis=-1)
@@ -39,18 +49,38 @@ class Frame:
     stretch: np.ndarray
     frozen: bool = False
     """Whether the prior is the normal one that stands in for it, which Newton steps need."""
+    rings: tuple[Ring, ...] = ()
 
     @property
     def size(self) -> int:
         return self.variation.size + self.variation.design.size
 
+    def _polar(self, spread: np.ndarray) -> np.ndarray:
+        polar = spread.copy()
+        for sd, gain, size in self.rings:
+            sides = size * spread[gain], spread[sd]
+            polar[sd], polar[gain] = np.hypot(*sides), np.arctan2(*sides)
+        return polar
+
     @cached_property
     def softness(self) -> np.ndarray:
-        return 2.0 * self.spread[: len(self.variation.deviations)]
+        softness = 2.0 * self._polar(self.spread)[: len(self.variation.deviations)]
+        softness[[ring.gain for ring in self.rings]] = 0.0
+        return softness
 
     def _unbounded(self, spread: np.ndarray) -> np.ndarray:
-        soft = spread[: len(self.softness)] / self.softness
-        return np.concatenate([soft + np.log(-np.expm1(-soft)), spread[len(soft) :]])
+        y, sds = self._polar(spread), np.flatnonzero(self.softness)
+        soft, angles = y[sds] / self.softness[sds], np.flatnonzero(self.softness == 0)
+        y[sds], y[angles] = soft + np.log(-np.expm1(-soft)), logit(y[angles] / (np.pi / 2))
+        return y
+
+    @cached_property
+    def lean_errors(self) -> np.ndarray:
+        v, (effects, levels) = self.variation, self.variation.leans.T
+        noise = 1 / np.maximum(np.einsum("skk->k", self.quadratic.own) / len(v.people), 1e-9)
+        variance = self.spread[v.subject_sd[0, levels]] ** 2
+        seen = len(v.people) * variance**2 / (variance + noise[levels])
+        return np.column_stack([noise[effects], seen])
 
     @cached_property
     def packed(self) -> Packed:
@@ -58,17 +88,21 @@ class Frame:
         size, items_start = v.design.group_size, v.design.items_start
         linear = q.linear[size:items_start].reshape(*q.cross.shape[:2], 1)
         layout = Layout(
-            v.kinds[0], v.item_sd, v.scales, v.lkj_powers, self._unbounded(self.spread),
-            self.stretch, self.softness, _pad(np.column_stack([q.group, q.linear[:size]])),
+            v.kinds[0], v.item_sd, _pad(np.column_stack([q.group, q.linear[:size]])),
             _pad(np.concatenate([q.cross, linear], axis=2)), _pad(q.own),
             q.items, q.linear[items_start:], q.item_origin, q.absorption,
+        )  # fmt: skip
+        coordinates = Coordinates(
+            v.scales, v.lkj_powers, self._unbounded(self.spread), self.stretch, self.softness,
+            np.array([ring[:2] for ring in self.rings], np.int64),
+            np.array([ring.size for ring in self.rings], float), self.lean_errors,
         )  # fmt: skip
         groups, patterns = v.kind_tables
         people = v.subject_sd[groups], v.gain_sd[groups], v.gain_column, v.leans, v.pairs, patterns
         priors = [(span.at.stop, *span.effect.prior[:3]) for span in v.design.group_spans]
         yardsticks = v.yardsticks if v.yardsticks.any() else np.zeros(0)
         terms = Terms(np.array(priors, float), yardsticks, q.group_origin, np.array([self.frozen]))
-        return pack_arrays([*layout, *people, *terms])
+        return pack_arrays([*layout, *coordinates, *people, *terms])
 
     def place(self, unit: np.ndarray) -> Placed:
         return Placed(*place(*self.packed, np.require(unit, float, ["C", "W"])))
@@ -80,7 +114,11 @@ class Frame:
         return place_back(*self.packed, unit, *placed, by_x, np.full(1, prior))
 
     def hyper_of(self, spread: np.ndarray) -> np.ndarray:
-        return (self._unbounded(spread) - self._unbounded(self.spread)) / self.stretch
+        v, (noise, levels) = self.variation, self.lean_errors.T
+        hyper = (self._unbounded(spread) - self._unbounded(self.spread)) / self.stretch
+        leans, sds = slice(len(v.deviations), len(v.scales)), spread[v.subject_sd[0, v.leans[:, 0]]]
+        hyper[leans] *= np.sqrt(levels / (sds**2 + noise) + v.scales[leans] ** -2.0)
+        return hyper
 
     def unit_of(self, x: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """The inverse of `place`, stage by stage."""
@@ -111,6 +149,20 @@ class Frame:
     def without_absorption(self) -> "Frame":
         q = self.quadratic
         return replace(self, quadratic=q._replace(absorption=np.zeros_like(q.absorption)))
+
+    def with_rings(self) -> "Frame":
+        """For each gain that could do the work of an SD which belongs to one effect alone."""
+        v, rings = self.variation, []
+        groups, patterns = v.kind_tables
+        for gain in np.unique(v.gain_sd[v.gain_sd >= 0]):
+            group, effects = np.nonzero(v.gain_sd == gain)
+            scaled = (patterns[groups == group[0]] @ self.quadratic.group_origin)[:, effects]
+            sizes, sds = np.sqrt((scaled**2).mean(axis=0)), v.subject_sd[group[0], effects]
+            shares = np.bincount(sds, sizes**2)
+            own = sds == (sd := shares.argmax())
+            if own.sum() == 1 and sizes[own][0] * v.scales[gain] > 0.5 * self.spread[sd]:
+                rings.append(Ring(int(sd), int(gain), sizes[own][0]))
+        return replace(self, rings=tuple(rings)).recentred() if rings else self
 
     def recentred(self) -> "Frame":
         """With the origin moved to the most probable SDs and correlations."""

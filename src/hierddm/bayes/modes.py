@@ -18,7 +18,7 @@ from hierddm.errors import InputError
 from hierddm.model.bound import BoundModel
 from hierddm.model.draws import Draws
 
-STARTS, MOST_STEPS, SMOOTHING_ROUNDS, WIDENINGS = 3, 80, 12, 7
+STARTS, MOST_STEPS, PATIENCE, SMOOTHING_ROUNDS, WIDENINGS = 3, 80, 5, 12, 7
 SAME_MODE = 4.0
 """In posterior SDs of the group's coordinates."""
 RIVAL = 8.0
@@ -108,7 +108,8 @@ def _climb(curvature: Curvature, x: np.ndarray) -> Mode | None:
     spread = variation.typical
     stretch = np.full(variation.size, min(1.0, 3 / np.sqrt(subjects)))
     damping, information = np.full(subjects, 0.3), curvature.by_cell(x, here)
-    close, settled = False, 0
+    close, settled, stalled = False, 0, 0
+    best, most = None, -np.inf
     for _ in range(MOST_STEPS):
         quadratic = curvature.quadratic(x, here.by_x, information, damping)
         frame = Frame(variation, quadratic, spread, stretch, frozen=True)
@@ -120,7 +121,14 @@ def _climb(curvature: Curvature, x: np.ndarray) -> Mode | None:
         loose = np.median(damping) < 1e-3
         settled += close and promised < 0.5 + 0.005 * design.size
         if settled >= (2 if loose else 6):
-            break
+            return Mode(x, spread, here.total.sum())
+        if close and loose:
+            # Among ripples the steps never settle, but the mass stops growing.
+            mass = _log_mass(frame, mode := Mode(x, spread, here.total.sum()))
+            stalled = 0 if mass > most + 1 else stalled + 1
+            best, most = (mode, mass) if mass > most else (best, most)
+            if stalled == PATIENCE:
+                break
         close = close or (loose and promised < 2 + 0.1 * design.size) or promised < 0.5
 
         target = frame.place(np.zeros(frame.size))
@@ -133,7 +141,7 @@ def _climb(curvature: Curvature, x: np.ndarray) -> Mode | None:
             damping = np.where(trusted, damping / 6, np.maximum(3 * damping, 0.003))
         else:
             damping = np.where(trusted & ~trusted.all(), damping, np.maximum(6 * damping, 0.003))
-    return Mode(x, spread, here.total.sum())
+    return best or Mode(x, spread, here.total.sum())
 
 
 def _laplace(curvature: Curvature, mode: Mode) -> Frame:
@@ -219,7 +227,7 @@ def survey(model: BoundModel, rng: np.random.Generator) -> Survey:
         modes = [mode for mass, _, mode in ranked if kept(mass, mode)]
         if model.design.fixed.get("contaminants") != 0:
             frame = _smoothed(curvature, frame, rng)
-        return Survey(frame.rescaled(), modes, rivals)
+        return Survey(frame.with_rings().rescaled(), modes, rivals)
 
 
 def _log_mass(frame: Frame, mode: Mode) -> float:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from hierddm.bayes.covariance import Hierarchy, precisions, precisions_back, unit_rows
+from hierddm.bayes.covariance import Hierarchy, precisions, precisions_back
 from hierddm.bayes.group_prior import (
     MEAN,
     PRIOR_COLUMNS,
@@ -29,6 +29,7 @@ from hierddm.bayes.group_prior import (
     stand_in,
     variance_gradient,
 )
+from hierddm.bayes.spread import Coordinates, spread_at, spread_back
 from hierddm.numerics.compiling import Integers, Matrix, Vector, allocating, inline, native
 from hierddm.numerics.matrices import add_outer, add_product, inverse_cholesky, multiply, padded
 from hierddm.numerics.packing import part
@@ -37,16 +38,10 @@ Stack = types.float64[:, :, ::1]
 
 
 class Layout(NamedTuple):
-    """A packed frame, in the order of its slots. `Hierarchy` and then `Terms` follow them."""
+    """A packed frame, in the order of its slots. `Coordinates`, `Hierarchy` and `Terms` follow."""
 
     kind: np.ndarray
     item_sd: np.ndarray
-    spread_scale: np.ndarray
-    lkj_power: np.ndarray
-    centre: np.ndarray
-    stretch: np.ndarray
-    softness: np.ndarray
-    """An SD is softness * softplus(y): like exp(y) when small, and linear when large."""
     group: np.ndarray
     """[H | b] for the group."""
     cross: np.ndarray
@@ -57,36 +52,42 @@ class Layout(NamedTuple):
     absorption: np.ndarray
 
 
+COORDINATES = len(Layout._fields)
+HIERARCHY = COORDINATES + len(Coordinates._fields)
+TERMS = HIERARCHY + len(Hierarchy._fields) - 1
+
+
 @allocating
-def _unpack(index: np.ndarray, values: np.ndarray) -> tuple[Layout, Hierarchy, Terms]:
-    kind, item_sd, lkj_power = part(index, index, 0), part(index, index, 1), part(values, index, 3)
-    subject_sd, leans, pairs = (
-        part(index, index, 14),
-        part(index, index, 17),
-        part(index, index, 18),
-    )
-    priors, yardsticks = part(values, index, 20), part(values, index, 21)
-    origin = part(values, index, 22)
-    s, b, k, count = len(kind), len(origin), len(lkj_power), len(priors) // PRIOR_COLUMNS
+def _unpack(index: np.ndarray, values: np.ndarray) -> tuple[Layout, Coordinates, Hierarchy, Terms]:
+    c = Coordinates(
+        part(values, index, COORDINATES), part(values, index, COORDINATES + 1),
+        part(values, index, COORDINATES + 2), part(values, index, COORDINATES + 3),
+        part(values, index, COORDINATES + 4), part(index, index, COORDINATES + 5),
+        part(values, index, COORDINATES + 6), part(values, index, COORDINATES + 7),
+    )  # fmt: skip
+    kind, item_sd = part(index, index, 0), part(index, index, 1)
+    subject_sd, gain_sd = part(index, index, HIERARCHY), part(index, index, HIERARCHY + 1)
+    leans, pairs = part(index, index, HIERARCHY + 3), part(index, index, HIERARCHY + 4)
+    priors, yardsticks = part(values, index, TERMS), part(values, index, TERMS + 1)
+    origin = part(values, index, TERMS + 2)
+    s, b, k, count = len(kind), len(origin), len(c.lkj_power), len(priors) // PRIOR_COLUMNS
     kinds, groups = (len(subject_sd) // k, len(yardsticks) // (count * k)) if k else (1, 0)
     f = Layout(
-        kind, item_sd, part(values, index, 2), lkj_power, part(values, index, 4),
-        part(values, index, 5), part(values, index, 6),
-        part(values, index, 7).reshape((b, padded(b + 1))),
-        part(values, index, 8).reshape((s, k, padded(b + 1))),
-        part(values, index, 9).reshape((s, k, padded(k))),
-        part(values, index, 10), part(values, index, 11), part(values, index, 12),
-        part(values, index, 13).reshape((b, len(item_sd))),
+        kind, item_sd, part(values, index, 2).reshape((b, padded(b + 1))),
+        part(values, index, 3).reshape((s, k, padded(b + 1))),
+        part(values, index, 4).reshape((s, k, padded(k))),
+        part(values, index, 5), part(values, index, 6), part(values, index, 7),
+        part(values, index, 8).reshape((b, len(item_sd))),
     )  # fmt: skip
     h = Hierarchy(
-        subject_sd.reshape((kinds, k)), part(index, index, 15).reshape((kinds, k)),
-        part(index, index, 16), leans.reshape((len(leans) // 2, 2)),
-        pairs.reshape((len(pairs) // 2, 2)), part(values, index, 19).reshape((kinds, k, b)),
-        len(f.softness),
+        subject_sd.reshape((kinds, k)), gain_sd.reshape((kinds, k)),
+        part(index, index, HIERARCHY + 2), leans.reshape((len(leans) // 2, 2)),
+        pairs.reshape((len(pairs) // 2, 2)),
+        part(values, index, HIERARCHY + 5).reshape((kinds, k, b)), len(c.softness),
     )  # fmt: skip
-    return f, h, Terms(
+    return f, c, h, Terms(
         priors.reshape((count, PRIOR_COLUMNS)), yardsticks.reshape((count, groups, k)), origin,
-        part(index, index, 23),
+        part(index, index, TERMS + 3),
     )  # fmt: skip
 
 
@@ -95,42 +96,6 @@ def _add(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             out[i, j] = a[i, j] + b[i, j]
-
-
-@allocating
-def _spread(f: Layout, h: Hierarchy, unit: np.ndarray) -> tuple[np.ndarray, float]:
-    """The spread, and its log prior with the Jacobian."""
-    spread, total = np.zeros(len(f.centre)), 0.0
-    for i in range(len(spread)):
-        y = spread[i] = f.centre[i] + f.stretch[i] * unit[i]
-        if i < h.sds:
-            soft = max(y, 0.0) + math.log1p(math.exp(-abs(y)))
-            spread[i] = f.softness[i] * soft
-            total += y - soft
-        if i < len(f.spread_scale):
-            total -= 0.5 * (spread[i] / f.spread_scale[i]) ** 2.0
-    length = unit_rows(h, spread)[1]
-    for i in range(len(length)):
-        total -= f.lkj_power[i] * math.log(length[i])
-    return spread, total
-
-
-@allocating
-def _spread_back(
-    f: Layout, h: Hierarchy, spread: np.ndarray, weight: float, by_spread: np.ndarray
-) -> None:
-    """Add the prior's part, and turn a gradient by the spread into one by its coordinates."""
-    length, scaled = unit_rows(h, spread)[1], len(f.spread_scale)
-    for i in range(len(spread)):
-        if i < scaled:
-            by_spread[i] -= weight * spread[i] / (f.spread_scale[i] * f.spread_scale[i])
-        else:
-            row = h.pairs[i - scaled, 0]
-            by_spread[i] -= weight * f.lkj_power[row] * spread[i] / (length[row] * length[row])
-        if i < h.sds:
-            slope = -math.expm1(-spread[i] / f.softness[i])
-            by_spread[i] = by_spread[i] * f.softness[i] * slope + weight * (1.0 - slope)
-        by_spread[i] *= f.stretch[i]
 
 
 @inline
@@ -151,9 +116,9 @@ PLACED = (Vector, Vector, Vector, Stack, Stack, Matrix, Matrix)
 def place(index: np.ndarray, values: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, ...]:
     """x; the log prior with the Jacobian, in parts (each subject's, each item's, the rest); the
     spread; and the factors that `place_back` needs."""
-    f, h, terms = _unpack(index, values)
-    subjects, b, k, items = len(f.kind), len(f.group), len(f.lkj_power), len(f.item_sd)
-    spread, rest = _spread(f, h, unit)
+    f, coordinates, h, terms = _unpack(index, values)
+    subjects, b, k, items = len(f.kind), len(f.group), len(h.gain_column), len(f.item_sd)
+    spread, rest = spread_at(coordinates, h, unit)
     noise = unit[len(spread) :]
     x, parts = np.zeros(len(noise)), np.zeros(subjects + items + 1)
 
@@ -234,8 +199,8 @@ def place_back(
     by_x: np.ndarray, by_parts: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     """The gradient by `unit` of by_x'x + weight * log prior. `by_parts` repeats that one weight."""
-    (f, h, terms), weight = _unpack(index, values), by_parts[0]
-    subjects, b, k = len(f.kind), len(f.group), len(f.lkj_power)
+    (f, coordinates, h, terms), weight = _unpack(index, values), by_parts[0]
+    subjects, b, k = len(f.kind), len(f.group), len(h.gain_column)
     by_unit = np.zeros(len(unit))
     noise, y = unit[len(spread) :], by_unit[len(spread) :]
     by_group, by_draw = np.zeros(b), np.zeros(b)
@@ -311,5 +276,5 @@ def place_back(
     precisions_back(
         h, spread, terms.origin, q, factors, by_q, members, by_variance, by_unit, by_source
     )
-    _spread_back(f, h, spread, weight, by_unit)
+    spread_back(coordinates, h, spread, weight, by_unit)
     return by_unit

@@ -39,8 +39,6 @@ def _listed(wanted: Any) -> list[Any]:
 def select_cells(design: Design, name: str, selection: Selection) -> pd.DataFrame:
     """The parameter's cells with the chosen level or levels, and covariates at chosen values."""
     predictor, cells = free_parameter(design, name), parameter_cells(design, name)
-    if not isinstance(selection, Mapping):
-        raise InputError(f'Name cells as in {{"condition": "speed"}}, not {selection!r}.')
     for column, wanted in selection.items():
         if column in predictor.covariates:
             if not (isinstance(wanted, Real) and np.isfinite(float(wanted))):
@@ -106,8 +104,8 @@ class Difference:
         parameter = free_parameter(design, name).parameter
         value = float(second) if isinstance(second, Real) else None
         selections: list[Any] = [first] if value is not None else [first, second]
-        for selection in selections:
-            select_cells(design, name, selection)
+        if odd := [selection for selection in selections if not isinstance(selection, Mapping)]:
+            raise InputError(f'Name cells as in {{"condition": "speed"}}, not {odd[0]!r}.')
         label = " minus ".join([*map(_text, selections), *[f"{value}"] * (value is not None)])
         if value is not None and not parameter.low < value < parameter.high:
             raise InputError(
