@@ -40,6 +40,10 @@ def false_findings(rows):
     }]  # fmt: skip
 
 
+def by_split(rows):
+    return [{"split": name} | false_findings(own)[0] for name, own in rows.groupby("split")]
+
+
 def relative_widths(rows):
     rows = rows.assign(width=rows["upper"] - rows["lower"])
     rows["covered"] = rows["truth"].between(rows["lower"], rows["upper"])
@@ -67,18 +71,11 @@ def ratios(rows):
 # For each part: its table on the page, its label there, one replicate, how many, and the summary.
 PARTS = {
     **{
-        f"{unit}-{name}": (
-            unit, {"study": name, "model": "plain"}, partial(splits.halved, name, unit, False), 200,
-            false_findings,
+        f"{model}-{name}": (
+            "splits", {"study": name, "model": model},
+            partial(splits.halved, name, model == "full"), count, by_split,
         )
-        for unit in ("people", "trials") for name in splits.STUDIES
-    },
-    **{
-        f"full-{name}": (
-            "people", {"study": name, "model": "full"},
-            partial(splits.halved, name, "people", True), 40, false_findings,
-        )
-        for name in splits.STUDIES
+        for model, count in (("plain", 200), ("full", 20)) for name in splits.STUDIES
     },
     **{
         f"simulated-{kind.split()[0]}": (

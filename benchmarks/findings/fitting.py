@@ -4,7 +4,7 @@ import numpy as np
 
 from hierddm.results.contrasts import Difference
 
-SHORT = {"chains": 1, "draws": 300, "tune": 80, "cores": 1, "progress": False}
+SHORT = {"chains": 1, "draws": 200, "tune": 60, "cores": 1, "progress": False}
 PLAIN = {"sv": 0, "sz": 0, "st": 0}
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import hierddm as hd
 from findings.fitting import PLAIN, SHORT, interval, mixing
 
-MOST_TRIALS = 600
+MOST_TRIALS = 400
 WORDS = ["high", "low", "very_low"]
 NONWORDS = [f"nw_{level}" for level in WORDS]
 
@@ -70,23 +70,22 @@ def _rows(data, name):
     return pd.read_csv(data / f"{name}.csv").query(STUDIES[name].rows)
 
 
-def halved(name, unit, full, data, seed):
-    """`unit` is "people" or "trials". Drift, caution and non-decision time may all differ."""
-    study, rng = STUDIES[name], np.random.default_rng([seed, unit == "people"])
+def halved(name, full, data, seed):
+    """Drift, caution and non-decision time may all differ by either split, in any condition."""
+    study, rng = STUDIES[name], np.random.default_rng(seed)
     person = study.reading["subject"]
     rows = _rows(data, name).sample(frac=1, random_state=rng).groupby(person).head(MOST_TRIALS)
-    if unit == "people":
-        number = rows[person].map(
-            {who: k for k, who in enumerate(rng.permutation(rows[person].unique()))}
-        )
-    else:
-        number = rows.groupby(person).cumcount()
-    trials = hd.read_trials(rows.assign(half=np.where(number % 2, "A", "B")), **study.reading)
-    formulas = {parameter: f"half * ({columns})" for parameter, columns in study.columns.items()}
-    fit = hd.Model(**formulas, **{} if full else PLAIN).fit(trials, seed=seed, **SHORT)
+    ranks = {who: k for k, who in enumerate(rng.permutation(rows[person].unique()))}
+    halves = {"people": rows[person].map(ranks), "trials": rows.groupby(person).cumcount()}
+    rows = rows.assign(**{split: np.where(k % 2, "A", "B") for split, k in halves.items()})
+    formulas = {key: f"(people + trials) * ({columns})" for key, columns in study.columns.items()}
+    model = hd.Model(**formulas, **{} if full else PLAIN)
+    fit = model.fit(hd.read_trials(rows, **study.reading), seed=seed, **SHORT)
     return [
-        {"cells": label, **interval(fit, name, cells | {"half": "A"}, cells | {"half": "B"})}
+        {"split": split, "cells": label}
+        | interval(fit, key, cells | {split: "A"}, cells | {split: "B"})
         | mixing(fit)
-        for name, sets in study.cells.items()
+        for split in halves
+        for key, sets in study.cells.items()
         for label, cells in sets.items()
     ]

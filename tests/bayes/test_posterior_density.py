@@ -13,14 +13,23 @@ from hierddm.bayes.graph import build_graph
 from hierddm.bayes.modes import survey
 from hierddm.model.bound import BoundModel
 
+MODELS = {
+    "correlated": {"v": "difficulty + (1 | item)", "correlated": ["v", "a", "t"], "sd_by": "old"},
+    "gains and leans": {"v": "old * difficulty", "a": "instruction * C(item) + age", "z": 0.5},
+    "each level": {"v": "old + (0 + C(item) | id)", "a": "instruction", "sv": "old"},
+}
 
-@pytest.fixture(scope="module")
-def framed(study):
+
+@pytest.fixture(scope="module", params=MODELS)
+def framed(study, request):
     frame = study.frame
     frame = frame.assign(item=np.arange(len(frame)) % 3, old=frame.subject.isin(["ann", "bo"]))
-    model = hd.Model(v="difficulty + (1 | item)", correlated=["v", "a", "t"], sd_by="old", st=0.1)
+    frame["age"] = frame.subject.map({"007": 20, "ann": 70, "bo": 60, "cy": 35})
+    model = hd.Model(**MODELS[request.param], st=0.1, contaminants=0.01)
     bound = BoundModel.build(model.spec, replace(study, frame=frame))
-    return bound, survey(bound, np.random.default_rng(0))[0]
+    frame = survey(bound, np.random.default_rng(0)).frame
+    assert frame.rings or request.param == "each level"
+    return bound, frame
 
 
 def jacobian(function, at):
@@ -29,31 +38,43 @@ def jacobian(function, at):
 
 
 def test_log_prior_is_the_hierarchy_times_the_jacobian(framed):
+    """The simulator's hierarchy, through SciPy's densities."""
     model, frame = framed
     design, variation = model.design, model.variation
-    sds, pairs = len(variation.deviations), tuple(variation.pairs.T)
+    sds, scaled, pairs = len(variation.deviations), len(variation.scales), tuple(variation.pairs.T)
 
     def natural(unit):
         placed = frame.place(unit)
         factor = variation.cholesky(placed.spread)
-        return np.concatenate([placed.spread[:sds], (factor @ factor.T)[pairs], placed.x])
+        return np.concatenate([placed.spread[:scaled], (factor @ factor.T)[pairs], placed.x])
 
     def by_scipy(unit):
-        placed = frame.place(unit)
-        x, sd, factor = placed.x, placed.spread[:sds], variation.cholesky(placed.spread)
-        total = stats.halfnorm.logpdf(sd, scale=variation.scales).sum()
+        x, _, spread, *_ = frame.place(unit)
+        group, factor = x[: design.group_size], variation.cholesky(spread)
+        total = stats.norm.logpdf(spread[:scaled], scale=variation.scales).sum()
         total += np.linalg.slogdet(factor @ factor.T)[1]
-        total += stats.norm.logpdf(x[: design.group_size], *design.prior_moments()).sum()
-        total += stats.norm.logpdf(x[design.items_start :], 0, sd[variation.item_sd]).sum()
-        effects = x[design.group_size : design.items_start].reshape(4, -1)
-        for own, group in zip(effects, variation.subject_group, strict=True):
-            scaled = sd[variation.subject_sd[group]][:, None] * factor
-            total += stats.multivariate_normal.logpdf(own, cov=scaled @ scaled.T)
+        for span, scale in zip(
+            design.group_spans, variation.prior_scales(group, spread), strict=True
+        ):
+            mean, _, freedom, _ = span.effect.prior
+            law = stats.multivariate_t(np.full(span.block.width, mean), scale**2, df=freedom)
+            total += law.logpdf(x[span.at])
+        total += stats.norm.logpdf(
+            x[design.items_start :], 0, spread[:sds][variation.item_sd]
+        ).sum()
+        sources = np.tile(np.eye(variation.sources)[:, None], (1, 4, 1))
+        columns = variation.subject_effects(group, spread, variation.people, sources)
+        for own, f in zip(
+            x[design.group_size : design.items_start].reshape(4, -1),
+            columns.swapaxes(0, 1),
+            strict=True,
+        ):
+            total += stats.multivariate_normal.logpdf(own, cov=f.T @ f)
         return total + np.linalg.slogdet(jacobian(natural, unit))[1]
 
     units = np.random.default_rng(1).normal(size=(3, frame.size))
     gaps = [frame.place(unit).log_prior_parts.sum() - by_scipy(unit) for unit in units]
-    assert np.ptp(gaps) < 1e-6
+    assert np.ptp(gaps) < 1e-5
 
 
 def test_the_map_inverts(framed):

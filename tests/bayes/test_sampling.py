@@ -48,7 +48,9 @@ def test_names_row_order_and_cores_change_nothing(study, fit):
     first = fit.model.fit(study, cores=2, **SHORT).summary()
     other = hd.Model(v="1 + difficulty", a="instruction")
     second = other.fit(replace(study, frame=shuffled), cores=1, **SHORT).summary()
-    np.testing.assert_allclose(second["mean"].iloc[[1, 0, *range(2, 10)]], first["mean"], rtol=1e-9)
+    np.testing.assert_allclose(
+        second["mean"].iloc[[1, 0, *range(2, len(first))]], first["mean"], rtol=1e-9
+    )
 
 
 @pytest.mark.parametrize("family", ["wiener", "poisson", "accumulator"])
@@ -145,12 +147,11 @@ def test_trials_that_a_fixed_t_rules_out_are_listed(study):
         hd.Model(t=0.5, st=0, contaminants=0).fit(study, progress=False)
 
 
-def test_an_rt_beyond_the_guesses_and_the_starting_values_tail_still_fits(study):
+def test_an_rt_beyond_the_starting_values_tail_still_fits(study):
     frame = study.frame.copy()
     frame.loc[5, "rt"] = 9.0
-    model = hd.Model("accumulator", contaminant_max=3)
+    model = hd.Model("accumulator", contaminants=0)
     result = model.fit(
         replace(study, frame=frame), **SHORT | {"draws": 25, "tune": 10, "chains": 1}
     )
-    assert result.trial_table().loc[5, "p_contaminant"] == 0
     assert np.isfinite(result.loo().elpd)

@@ -5,10 +5,12 @@ from families.simulated_check import assert_the_simulator_follows_the_cdf
 from scipy import optimize, special, stats
 
 from hierddm.errors import InputError
+from hierddm.likelihood.contaminants import GuessesAndStrays, RtScale
 from hierddm.likelihood.functions import cumulative, log_density, probability
 from hierddm.likelihood.process import Process
 from hierddm.likelihood.rows import Densities, Intervals, Rows
 
+CONTAMINANTS = GuessesAndStrays.suiting(RtScale())
 CRITERIA = ["exponential", "rectangular", "normal", "weibull"]
 TYPICAL = {
     "v": 0.5,
@@ -35,7 +37,7 @@ def at(times, upper=True):
 def step_masses(criteria, steps, **values):
     """The chance of the upper response at steps 1, 2, ..., for each entry of the values."""
     process = Process("accumulator", {"criteria": criteria, "clock": "fixed"})
-    theta = process.theta({**TYPICAL, **values, "step": 1.0, "t": 0.0, "st": 0.0}).reshape(-1, 11)
+    theta = process.theta({**TYPICAL, **values, "step": 1.0, "t": 0.0, "st": 0.0}).reshape(-1, 12)
     cell, n = np.divmod(np.arange(len(theta) * steps), steps)
     return probability(process, theta, Intervals(cell, n + 0.5, n + 1.5, 1)).reshape(-1, steps)
 
@@ -150,8 +152,10 @@ def test_cells_that_share_a_solve_get_what_they_would_alone():
 def test_many_rts_in_a_cell_get_what_they_would_alone(clock, contaminants):
     process, rt = Process("accumulator", {"clock": clock}), np.arange(0.37, 2.6, 0.01)
     theta = row(process, contaminants=contaminants)
-    many = Rows.build(process, 1, at(rt), longest=2.0).evaluate(theta, True)
-    rows = Rows.build(process, len(rt), at(rt)._replace(cell=np.arange(len(rt))), longest=2.0)
+    many = Rows.build(process, 1, at(rt), contaminants=CONTAMINANTS).evaluate(theta, True)
+    rows = Rows.build(
+        process, len(rt), at(rt)._replace(cell=np.arange(len(rt))), contaminants=CONTAMINANTS
+    )
     alone = rows.evaluate(np.repeat(theta, len(rt), axis=0), True)
     np.testing.assert_allclose(many.logp[: len(rt)], alone.total, atol=1e-8)
     np.testing.assert_allclose(many.gradient[0], alone.gradient.sum(axis=0), 1e-7, 1e-7)

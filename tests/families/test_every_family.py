@@ -8,11 +8,14 @@ from scipy import integrate, stats
 import hierddm as hd
 from hierddm.api.distributions import Distribution
 from hierddm.families import REGISTRY, get_family
+from hierddm.likelihood.contaminants import GuessesAndStrays, RtScale
+from hierddm.likelihood.functions import probability
 from hierddm.likelihood.layout import EITHER
-from hierddm.likelihood.process import Process
+from hierddm.likelihood.process import DECISIONS_ONLY, Process
 from hierddm.likelihood.rows import Densities, Intervals, Rows
 from hierddm.model.priors import from_link, to_link
 
+CONTAMINANTS = GuessesAndStrays.suiting(RtScale())
 SOLVABLE = [name for name in REGISTRY if get_family(name).solver]
 CLASSES = {cls.family: cls for cls in Distribution.__subclasses__()}
 # Limits on the log density, the CDF and the gradient.
@@ -31,7 +34,7 @@ def random_values(family, seed):
             from_link(p.link, rng.normal(to_link(p.link, p.prior.median), 0.7 * p.prior.sd))
         )
         for name, p in process.parameters.items()
-        if name not in ("contaminants", "omissions")
+        if name not in DECISIONS_ONLY
     }
     for name in [[], ["sv"], ["sz", "kappa"], [] if process.is_lattice else ["st"], []][seed]:
         if name in values:
@@ -91,7 +94,7 @@ def test_one_row_at_a_time_matches_the_samplers_batches(family, seed):
 
 
 @seeds
-@pytest.mark.parametrize("kind", ["batch", "single", "interval", "censored"])
+@pytest.mark.parametrize("kind", ["batch", "single", "interval", "censored", "trimmed"])
 def test_gradients_match_finite_differences(family, seed, kind):
     process, values = Process(family), random_values(family, seed)
     theta = process.theta(values | {"contaminants": 0.02, "omissions": 0.01})[None]
@@ -99,9 +102,10 @@ def test_gradients_match_finite_differences(family, seed, kind):
     cell, upper, rt = np.zeros(len(draws), int), draws.upper.to_numpy(), draws.rt.to_numpy()
     rows = {
         "interval": {"intervals": Intervals(cell, rt - 0.1, rt + 0.2, [0, 1, EITHER][: len(rt)])},
+        "trimmed": {"intervals": Intervals(cell, [0.15, 0.3, -np.inf], [1.5, 3.0, 2.0])},
         "censored": {"intervals": Intervals(cell, 0.0, 0.0, beyond=rt)},
     }.get(kind, {"densities": Densities(cell, upper, rt)})
-    rows = Rows.build(process, 1, longest=5.0, **rows)
+    rows = Rows.build(process, 1, contaminants=CONTAMINANTS, **rows)
     gradient = rows.evaluate(theta, gradient=True).gradient[0]
     # A lattice's density has corners, and a wider step would straddle some.
     size = 1e-7 if process.is_lattice else 2e-6
@@ -113,12 +117,28 @@ def test_gradients_match_finite_differences(family, seed, kind):
         assert gradient[j] == expected, process.names[j]
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_the_chance_of_surviving_trimming_is_that_of_its_two_responses(family, seed):
+    """Those are integrated over what is kept, and the whole is one less what is trimmed."""
+    process, rng = Process(family), np.random.default_rng(seed)
+    values = random_values(family, seed % 5)
+    theta = process.theta(
+        values | {"a": values["a"] * rng.uniform(0.5, 1.6), "v": rng.normal(0, 1)}
+    )
+    low, high = rng.uniform(0, 0.4, 30), np.append(np.exp(rng.uniform(-0.3, 2, 29)), np.inf)
+    whole, *sides = (
+        probability(process, theta[None], Intervals(np.zeros(30, int), low, high, side))
+        for side in (EITHER, 0, 1)
+    )
+    np.testing.assert_allclose(whole, sum(sides), 0, LIMITS.get(family, LOOSER)[1])
+
+
 def test_nothing_depends_on_what_was_in_memory(family):
     process, rng = Process(family), np.random.default_rng(0)
     draws = frozen(family, 0).sample(1500, seed=0)
     theta = np.tile(process.theta(random_values(family, 0) | {"contaminants": 0.02}), (40, 1))
     densities = Densities(rng.integers(40, size=1500), draws.upper.to_numpy(), draws.rt.to_numpy())
-    rows = Rows.build(process, 40, densities, longest=5.0)
+    rows = Rows.build(process, 40, densities, contaminants=CONTAMINANTS)
     first = rows.evaluate(theta, gradient=True)
     for filling in (-1.0, 1.0, np.nan):
         litter = [np.full(size, filling) for size in rng.integers(4, 3000, 2000)]

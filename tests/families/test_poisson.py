@@ -5,10 +5,13 @@ from families.simulated_check import assert_the_simulator_follows_the_cdf
 from scipy import integrate, special, stats
 
 from hierddm.errors import InputError
+from hierddm.likelihood.contaminants import GuessesAndStrays, RtScale
 from hierddm.likelihood.functions import cumulative, log_density, probability
+from hierddm.likelihood.layout import OWN
 from hierddm.likelihood.process import Process
 from hierddm.likelihood.rows import Densities, Intervals, Rows
 
+CONTAMINANTS = GuessesAndStrays.suiting(RtScale())
 GEOMETRIC, RECTANGULAR = Process("poisson"), Process("poisson", {"criteria": "rectangular"})
 TYPICAL = {
     "v": 0.7,
@@ -143,8 +146,11 @@ def test_is_a_distribution_that_the_simulator_follows(process, changes):
 def test_tails_that_contaminants_hide_leave_the_mixture_right(st):
     points, values = at(np.linspace(0.11, 3.9, 60)), {"kappa": 0.2, "t": 0.1, "st": st}
     decision = np.exp(log_density(GEOMETRIC, row(GEOMETRIC, **values), points))
-    mixed = log_density(GEOMETRIC, row(GEOMETRIC, **values, contaminants=0.01), points, 4.0)
-    np.testing.assert_allclose(mixed, np.log(0.99 * decision + 0.01 / 8), atol=1e-6, rtol=0)
+    mixed = log_density(
+        GEOMETRIC, row(GEOMETRIC, **values, contaminants=0.01), points, CONTAMINANTS
+    )
+    floor = 0.01 * CONTAMINANTS.density(points.rt).mean(axis=0) / 2
+    np.testing.assert_allclose(mixed, np.log(0.99 * decision + floor), atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -156,13 +162,14 @@ def test_many_counts_under_contaminants_match_the_whole_series(seed):
     points = at(np.linspace(0.16, 3.0, 120), values["v"] > 0)
     alone = Rows.build(GEOMETRIC, 120, points._replace(cell=np.arange(120)))
     decision = alone.evaluate(row(GEOMETRIC, **values).repeat(120, axis=0), True)
-    mixed = Rows.build(GEOMETRIC, 1, points, longest=4.0).evaluate(
+    mixed = Rows.build(GEOMETRIC, 1, points, contaminants=CONTAMINANTS).evaluate(
         row(GEOMETRIC, **values, contaminants=0.01), True
     )
     decided = 0.99 * np.exp(decision.total)
-    np.testing.assert_allclose(mixed.logp[:120], np.log(decided + 0.01 / 8), atol=1e-6, rtol=0)
-    expected = (decided / (decided + 0.01 / 8)) @ decision.gradient[:, 4:]
-    np.testing.assert_allclose(mixed.gradient[0, 4:], expected, 1e-5, 1e-5)
+    floor = 0.01 * CONTAMINANTS.density(points.rt).mean(axis=0) / 2
+    np.testing.assert_allclose(mixed.logp[:120], np.log(decided + floor), atol=1e-6, rtol=0)
+    expected = (decided / (decided + floor)) @ decision.gradient[:, OWN:]
+    np.testing.assert_allclose(mixed.gradient[0, OWN:], expected, 1e-5, 1e-5)
 
 
 def test_refuses_beyond_its_range():

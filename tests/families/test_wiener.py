@@ -8,6 +8,7 @@ import pytest
 from monte_carlo import assert_within_error
 
 import hierddm as hd
+from hierddm.likelihood.layout import OWN
 from hierddm.likelihood.process import Process
 from hierddm.likelihood.rows import Densities, Rows
 
@@ -123,13 +124,13 @@ def integrated_over_the_window(theta, rt, upper):
     times = np.exp(low + (high - low) * (nodes + 1) / 2)
     weights = weights * times * (high - low) / (2 * st)
     rows = Rows.build(WIENER, 1, Densities(np.zeros(300, int), np.full(300, upper), times))
-    instant = np.concatenate([np.zeros(4), theta[4:]])
+    instant = np.concatenate([np.zeros(OWN), theta[OWN:]])
 
     def mean(p):
-        p = np.concatenate([p[:7], np.abs(p[7:])])  # the density is even in sv and sz
+        p = np.concatenate([p[:-2], np.abs(p[-2:])])  # the density is even in sv and sz
         return weights @ np.exp(rows.evaluate(p[None]).logp[rows.density_rows])
 
-    steps = 1e-5 * np.eye(9)[4:]
+    steps = 1e-5 * np.eye(len(theta))[OWN:]
     return mean(instant), [(mean(instant + h) - mean(instant - h)) / 2e-5 for h in steps]
 
 
@@ -148,7 +149,9 @@ def test_trials_with_their_own_parameters_match_brute_force():
     for cell in range(size):
         density, slopes = integrated_over_the_window(theta[cell], rt[cell], upper[cell])
         assert found.total[cell] == pytest.approx(np.log(density), abs=1e-6)
-        np.testing.assert_allclose(found.gradient[cell, 4:], np.divide(slopes, density), 2e-5, 2e-5)
+        np.testing.assert_allclose(
+            found.gradient[cell, OWN:], np.divide(slopes, density), 2e-5, 2e-5
+        )
 
 
 def test_a_wide_drift_distribution_keeps_the_start_range_accurate():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from monte_carlo import CHANCE
-from scipy import stats
+from scipy import integrate, stats
 
 import hierddm as hd
 from hierddm.api.distributions import Distribution
@@ -19,39 +19,58 @@ VALUES = {
     "poisson": {"v": 0.6, "a": 11.5, "concentration": 8.0, "kappa": 2.0, "rate": 30.0},
 }
 SHARED = {"z": 0.45, "t": 0.3, "st": 0.1}
-GUESSES, LAPSES, LONGEST = 0.05, 0.03, 2.0
+GUESSES, FAST, LAPSES = 0.05, 0.3, 0.03
+RT_SCALE, STRAYS = (0.4, 0.5), stats.t(3, scale=2 / np.sqrt(3))
 
 pytestmark = pytest.mark.parametrize("family", VALUES)
 
 
-def bound(family, rt, upper, **reading):
+def bound(family, rt, upper, longest=None, **reading):
     frame = pd.DataFrame({"trial": range(len(rt)), "rt": rt, "key": np.where(upper, "a", "b")})
     frame["key"] = frame.key.where(frame.rt.notna())
     trials = hd.read_trials(frame, response="key", upper="a", **reading)
     lapses = {"omissions": LAPSES} if "deadline" in reading else {}
-    values = VALUES[family] | SHARED | lapses
-    model = hd.Model(family, **values, contaminants=GUESSES, contaminant_max=LONGEST)
+    values = VALUES[family] | SHARED | lapses | {"contaminants": GUESSES, "fast_share": FAST}
+    model = hd.Model(family, **values, rt_scale=RT_SCALE, contaminant_max=longest)
     return BoundModel.build(model.spec, trials)
 
 
-def density(family, rt, upper):
+def contaminant(rt):
+    """As the manual states it, with the guesses' area by quadrature."""
+    guess = stats.logistic(0.28, 0.028).sf
+    return FAST * guess(rt) / integrate.quad(guess, 0, 2)[0] + (1 - FAST) * 2 * STRAYS.pdf(rt)
+
+
+def density(family, rt, upper, contaminant=contaminant):
     decided = CLASSES[family](**VALUES[family] | SHARED).pdf(rt, upper)
-    return (1 - GUESSES) * decided + GUESSES * (rt <= LONGEST) / (2 * LONGEST)
+    return (1 - GUESSES) * decided + GUESSES * contaminant(rt) / 2
 
 
 def cdf(family, rt):
     decided = CLASSES[family](**VALUES[family] | SHARED).cdf(rt, [True, False]).sum()
-    return (1 - GUESSES) * decided + GUESSES * rt / LONGEST
+    return (1 - GUESSES) * decided + GUESSES * integrate.quad(contaminant, 0, rt)[0]
 
 
 RT, UPPER = np.array([0.15, 0.45, 0.45, 0.6, 0.8]), np.array([True, False, False, True, True])
 
 
-def test_a_fast_guess_is_a_contaminant_and_nothing_is_floored(family):
-    rt, upper = np.append(RT, 2.1), np.append(UPPER, True)
+def test_a_fast_guess_and_a_stray_are_contaminants(family):
+    rt, upper = np.append(RT, 9.0), np.append(UPPER, True)
     pointwise = bound(family, rt, upper).pointwise(np.zeros(0))
     np.testing.assert_allclose(pointwise, np.log(density(family, rt, upper)), 0, 1e-4)
-    assert pointwise[0] == pytest.approx(np.log(GUESSES / (2 * LONGEST)))
+    assert pointwise[0] == pytest.approx(np.log(GUESSES * contaminant(0.15) / 2))
+
+
+def test_uniform_contaminants_get_a_tail_only_if_an_rt_lies_beyond_them(family):
+    pointwise = bound(family, RT, UPPER, longest=2.0).pointwise(np.zeros(0))
+    expected = density(family, RT, UPPER, stats.uniform(0, 2).pdf)
+    np.testing.assert_allclose(pointwise, np.log(expected), 0, 1e-4)
+    rt, upper = np.append(RT, 9.0), np.append(UPPER, True)
+    expected = density(
+        family, rt, upper, lambda x: 0.95 * (x < 2) / 2 + 0.05 * stats.pareto(3, scale=2).pdf(x)
+    )
+    pointwise = bound(family, rt, upper, longest=2.0).pointwise(np.zeros(0))
+    np.testing.assert_allclose(pointwise, np.log(expected), 0, 1e-4)
 
 
 def test_trimming_truncates_the_whole_mixture(family):

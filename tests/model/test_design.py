@@ -73,7 +73,7 @@ def test_formulas_refer_to_the_reported_parameter(rich):
     theta = absolute.design.cell_mapping.theta(
         absolute.variation.draw_prior(np.random.default_rng(0))[0]
     )
-    np.testing.assert_allclose(theta[:, 5] * theta[:, 8], 0.2)
+    np.testing.assert_allclose(theta[:, 6] * theta[:, 9], 0.2)
 
 
 @pytest.mark.parametrize(

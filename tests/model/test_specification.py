@@ -43,7 +43,7 @@ def test_values_and_priors_carry_only_within_their_units(keywords):
 
 
 def test_equivalent_specifications_print_the_same(study):
-    texts = ["0 + instruction", "instruction", "instruction + (instruction || id)"]
+    texts = ["0 + instruction", "instruction", "a ~ 1 + instruction"]
     printed = {hd.Model(a=text, sv=0).describe(study) for text in texts}
     assert len(printed) == 1
     for phrase in (

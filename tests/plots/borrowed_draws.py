@@ -10,8 +10,7 @@ HOSTILE = {"easy": "$x^ $", "hard": "_<script>alert(1)</script>"}
 
 def with_trials(fit, trials):
     """The design is kept, because how a new one codes its levels depends on the RTs."""
-    model = fit.record.model
-    model = replace(model, design=replace(model.design, trials=trials))
+    model = BoundModel.of(replace(fit.record.model.design, trials=trials))
     return hd.Fit(replace(fit.record, model=model))
 
 

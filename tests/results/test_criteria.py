@@ -72,7 +72,9 @@ def test_compare_prefers_the_generating_model(fit, swapped, ic):
 @pytest.mark.parametrize("what", ["trials", "rt_range", "deadlines", "contaminant_max"])
 def test_compare_refuses_fits_of_other_data(fit, what):
     trials, spec, frame = fit.trials, fit.model.spec, fit.trials.frame
-    spec = replace(spec, contaminant_max=9) if what == "contaminant_max" else spec
+    if what == "contaminant_max":
+        first = BoundModel.build(replace(spec, contaminant_max=4), trials)
+        fit, spec = hd.Fit(replace(fit.record, model=first)), replace(spec, contaminant_max=9)
     changes = {
         "trials": {"frame": frame.assign(rt=frame.rt + (frame.index == 5) / 1000)},
         "rt_range": {"rt_range": (0.1, None)},
@@ -81,3 +83,8 @@ def test_compare_refuses_fits_of_other_data(fit, what):
     model = BoundModel.build(spec, replace(trials, **changes.get(what, {})))
     with pytest.raises(hd.InputError, match=f"differ in their {what}"):
         hd.compare({"a": fit, "b": hd.Fit(replace(fit.record, model=model))})
+
+
+def test_a_pareto_k_that_is_unknown_is_unreliable():
+    scores = criteria.Criterion("loo", np.zeros(3), np.zeros(3), np.array([0.1, np.nan, 0.9]), 0.7)
+    assert scores.unreliable == 2

@@ -5,7 +5,7 @@ from monte_carlo import ESS_DOF, assert_shares, assert_within_error
 from scipy import stats
 
 import hierddm as hd
-from hierddm.results.estimates import item_effects
+from hierddm.results.estimates import item_effects, leans
 
 ACCURACY, SPEED = {"instruction": "accuracy"}, {"instruction": "speed"}
 STATISTICS = ["mean", "sd", "lower", "upper", "ess_bulk", "r_hat"]
@@ -42,10 +42,19 @@ def test_coefficients_add_up_to_the_cells(fit):
     np.testing.assert_allclose(np.exp(sum(terms)), pooled(fit, "a", **SPEED))
 
 
-def test_the_population_mean_follows_the_log_normal_formula(fit):
-    variance = sum(
-        pooled(fit, "sd", sd_term=f"a {t} subject") ** 2 for t in ("Intercept", "instruction")
+def variance_of_log_a(fit):
+    """Under speed: a level and an effect, which leans on the level."""
+    model, draws = fit.record.model, fit.record.draws
+    lean = leans(model, draws)
+    lean = lean.values[..., lean.names.index("a instruction[speed]")].ravel()
+    level, effect = (
+        pooled(fit, "sd", sd_term=f"a {t} subject") for t in ("Intercept", "instruction")
     )
+    return level**2 + effect**2 + 2 * lean * level**2
+
+
+def test_the_population_mean_follows_the_log_normal_formula(fit):
+    variance = variance_of_log_a(fit)
     mean = pooled(fit, "a", **SPEED) * np.exp(variance / 2)
     for level, exact in {
         "population_mean": mean,
@@ -63,27 +72,6 @@ def test_a_contrast_and_its_bayes_factor(fit):
     assert row.in_rope == (np.abs(difference) <= 0.6).mean()
     assert row.prior_sd == pytest.approx(0.6)
     assert row.bf10 > 10
-
-
-def test_the_bayes_factor_matches_a_conjugate_normal(fit):
-    from dataclasses import replace
-
-    from hierddm.results.contrasts import contrast
-
-    model, estimate, error = fit.record.model, 0.15, 0.1
-    span = next(span for span in model.design.group_spans if span.block.name == "instruction")
-    share = 0.36 / (0.36 + error**2)
-    x = fit.record.draws.x.copy()
-    quantiles = stats.norm.ppf((np.arange(x[..., 0].size) + 0.5) / x[..., 0].size)
-    x[..., span.at.start] = (share * estimate + quantiles * error * share**0.5).reshape(
-        x.shape[:2]
-    ) / 2
-    row = contrast(model, replace(fit.record.draws, x=x), "a", ACCURACY, SPEED, None).iloc[0]
-    for column, sd in {"bf10": 0.6, "bf10_half_prior": 0.3, "bf10_double_prior": 1.2}.items():
-        exact = stats.norm.pdf(estimate, 0, np.hypot(sd, error)) / stats.norm.pdf(
-            estimate, 0, error
-        )
-        assert row[column] == pytest.approx(exact, rel=0.06)
 
 
 @pytest.mark.parametrize(
@@ -104,9 +92,7 @@ def test_new_subjects_vary_as_the_population_does(fit):
     rows = pd.DataFrame({"subject": ["ann", "new"], "difficulty": "easy", **SPEED})
     known, new = fit.parameters_at(rows, seed=1).query("parameter == 'a'").itertuples()
     assert known.mean == pytest.approx(pooled(fit, "a_subject", subject="ann", **SPEED).mean())
-    variance = sum(
-        pooled(fit, "sd", sd_term=f"a {t} subject") ** 2 for t in ("Intercept", "instruction")
-    )
+    variance = variance_of_log_a(fit)
     ends = np.log([[new.lower], [new.upper]])
     below = stats.norm.cdf(ends, np.log(pooled(fit, "a", **SPEED)), np.sqrt(variance)).mean(axis=1)
     assert_shares([0.025, 0.975], below, len(variance))

@@ -1,15 +1,25 @@
+import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import arviz as az
 import h5py
+import numpy as np
 import pandas as pd
 import pytest
 
 import hierddm as hd
+from hierddm.families import get_family
+from hierddm.families.contract import Prior
+from hierddm.model.bound import BoundModel
+from hierddm.model.description import term_table
 
 STORED = Path(__file__).parent / "stored"
+EXPECTED = json.loads((STORED / "format1_expected.json").read_text())
+
+pytestmark = pytest.mark.filterwarnings("ignore::hierddm.errors.ConvergenceWarning")
 
 
 @pytest.fixture
@@ -53,11 +63,84 @@ def test_newer_damaged_and_missing_files_are_named(saved):
         hd.load(saved.with_name("other.nc"))
 
 
-@pytest.mark.filterwarnings("ignore::hierddm.errors.ConvergenceWarning")
-def test_format_1_still_opens():
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.nc")), ids=lambda path: path.stem)
+def test_a_stored_fit_means_what_it_did(path):
     """Its ArviZ groups were written beside its coefficients, so they check what those mean."""
-    path = STORED / "format1.nc"
     rebuilt, written = hd.load(path).idata.posterior, az.from_netcdf(path).posterior
-    assert len(written.data_vars) > 10
+    assert set(rebuilt.data_vars) == set(written.data_vars)
     for name, values in written.data_vars.items():
-        assert abs(rebuilt[name] - values).max() < 1e-9
+        np.testing.assert_allclose(rebuilt[name], values, atol=1e-9)
+
+
+def answers(fit, contrasts):
+    tables = {"group": fit.summary(), "population_sd": fit.summary("population_sd")}
+    tables |= {"sds": fit.sds(), "correlations": fit.correlations()}
+    return {name: table["mean"].tolist() for name, table in tables.items()} | {
+        "loo": fit.loo().elpd,
+        "guesses": fit.trial_table().p_contaminant.sum(),
+        "contrasts": [fit.contrast(*contrast["asked"]).iloc[0] for contrast in contrasts],
+    }
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_format_1_keeps_its_answers_under_other_defaults(name, tmp_path, monkeypatch):
+    change_the_defaults(monkeypatch)
+    hd.load(STORED / f"format1_{name}.nc").save(tmp_path / "again.nc")
+    expected = dict(EXPECTED[name])
+    found = answers(hd.load(tmp_path / "again.nc"), contrasts := expected.pop("contrasts"))
+    for key, values in expected.items():
+        np.testing.assert_allclose(found[key], values, 1e-6, 1e-9, err_msg=key)
+    for row, then in zip(found["contrasts"], contrasts, strict=True):
+        # Format 1's program took a normal tail where few draws passed zero, which was a fault.
+        keys = ["mean", "prior_sd"] + ["bf10", "bf10_half_prior"] * (then["p_direction"] <= 0.975)
+        assert row[keys].to_dict() == pytest.approx({key: then[key] for key in keys}, rel=1e-6)
+
+
+def change_the_defaults(monkeypatch):
+    for family in map(get_family, ("wiener", "ou", "accumulator", "poisson")):
+        for parameter in family.parameters:
+            monkeypatch.setitem(vars(parameter), "prior", Prior(parameter.prior.median, 9, 9, 9))
+    for name in ("GAIN", "LEAN"):
+        monkeypatch.setattr(f"hierddm.model.predictor.{name}", 9.0)
+    for name in ("BETWEEN_PEOPLE", "SLIGHT", "HEAVY_TAILS"):
+        monkeypatch.setattr(f"hierddm.model.priors.{name}", 9.0)
+    monkeypatch.setattr("hierddm.model.design.LKJ_SHAPE", 9.0)
+    monkeypatch.setattr("hierddm.likelihood.contaminants.STRAY_SCALE", 9.0)
+
+
+def test_format_2_consults_no_default_and_learns_no_coding(monkeypatch):
+    contrasts = [{"asked": ("v", {"group": "control"}, {"group": "patient"})}]
+    first = hd.load(STORED / "format2.nc")
+    before, described = answers(first, contrasts), term_table(first.record.model.design)
+    change_the_defaults(monkeypatch)
+    monkeypatch.delattr("hierddm.model.coding.Factor.learn")
+    monkeypatch.delattr("hierddm.model.coding.Covariate.learn")
+    second = hd.load(STORED / "format2.nc")
+    after = answers(second, contrasts)
+    pd.testing.assert_series_equal(after.pop("contrasts")[0], before.pop("contrasts")[0])
+    assert after == before
+    pd.testing.assert_frame_equal(term_table(second.record.model.design), described)
+
+
+def test_an_old_fit_is_extended_under_its_own_model():
+    old = hd.load(STORED / "format1_levels.nc")
+    longer = old.extend(10, progress=False)
+    assert longer.record.model.design.contaminants == old.record.model.design.contaminants
+    assert list(longer.sds().term) == list(old.sds().term)
+    assert "uniform on 0 to" in longer.report().html
+
+
+def test_odd_columns_come_back_as_they_were(fit, tmp_path):
+    frame = fit.trials.frame
+    frame = frame.assign(
+        mixed=np.resize(np.array([1, "1", None, 2.5], object), len(frame)),
+        dose=pd.Categorical(frame.index % 3, [2, 0, 1], ordered=True),
+        when=pd.Timestamp("2020-01-02"),
+        maybe=pd.array(np.resize([True, None], len(frame)), "boolean"),
+    )
+    design = replace(fit.record.model.design, trials=replace(fit.trials, frame=frame))
+    hd.Fit(replace(fit.record, model=BoundModel.of(design))).save(tmp_path / "fit.nc")
+    back = hd.load(tmp_path / "fit.nc").trials
+    for table in ("frame", "source", "dropped"):
+        pd.testing.assert_frame_equal(getattr(back, table), getattr(design.trials, table))
+    assert back.about() == design.trials.about()

@@ -3,7 +3,8 @@
 A term that is left out is a set of coefficients held at zero. The slope of the log likelihood in
 them, averaged over the posterior, is near zero if they are right to be there. What the model's own
 coefficients could absorb is projected out, with the trials' scores giving the curvature. One miss
-makes many terms look wanted, so the clearest is named and the rest are tested given it.
+makes many terms look wanted, so the clearest is named and the rest are tested given it. A large
+miss leaves traces in other parameters even so, and each term is therefore named for one only.
 """
 
 from collections.abc import Iterator
@@ -29,6 +30,8 @@ from hierddm.model.predictor import encode
 FALSE_ALARMS = 0.01
 """For each of three kinds of term: within people, between them, and people's variation."""
 FOR_SLOPE, FOR_CURVATURE, MOST_WIDTH, MOST_NAMED = 60, 8, 24, 4
+USUAL, UNUSUAL = ("v", "a", "z", "t"), 0.85
+"""Near ties go to the parameters that usually differ: the others' log p counts this much."""
 
 
 class Candidate(NamedTuple):
@@ -171,15 +174,18 @@ def wanted_terms(model: BoundModel, draws: Draws) -> tuple[list[Wanted], int]:
     given, left, wanted = np.arange(design.group_size), list(range(len(candidates))), list[Wanted]()
     with threadpool_limits(1):
         scores = _Scores.of(model, draws.pooled, candidates)
-        while left and len(wanted) < MOST_NAMED:
-            log_p, best = min(
-                (scores.test(given, columns[k], kinds[k]) + np.log(kinds.count(kinds[k])), k)
-                for k in left
-            )
-            if not log_p < np.log(FALSE_ALARMS):
+        while len(wanted) < MOST_NAMED:
+            log_p = {k: scores.test(given, columns[k], kinds[k]) for k in left}
+            log_p = {k: value + np.log(kinds.count(kinds[k])) for k, value in log_p.items()}
+            ranks = [
+                (value * (1 if candidates[k].parameter in USUAL else UNUSUAL), k)
+                for k, value in log_p.items()
+                if value < np.log(FALSE_ALARMS)
+            ]
+            if not ranks:
                 break
-            name, block, kind = candidates[best]
-            wanted.append(Wanted(name, term_name(block.term), kind, float(np.exp(log_p))))
-            left.remove(best)
+            name, block, kind = candidates[best := min(ranks)[1]]
+            wanted.append(Wanted(name, term_name(block.term), kind, float(np.exp(log_p[best]))))
+            left = [k for k in left if (candidates[k].block.term, kinds[k]) != (block.term, kind)]
             given = given if kind == "people" else np.append(given, columns[best])
     return wanted, len(candidates)

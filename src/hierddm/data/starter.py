@@ -77,8 +77,11 @@ def starter_model(
     ]
     caution = [name for name in factors if _sets_caution(trials.frame[name])]
     drift = [name for name in factors if name not in caution and name != data.get("stimulus")]
+    # Instructions and groups usually differ in more than one way, and what is held equal leaks.
+    people = trials.frame.groupby("subject")
+    caution += [name for name in drift if people[name].nunique().max() == 1]
     model = {"family": "wiener"}
-    for parameter, names in (("v", drift), ("a", caution)):
+    for parameter, names in (("v", drift), ("a", caution), ("t", caution)):
         terms = [f"C({n})" if trials.frame[n].dtype.kind in "iuf" else n for n in names[:2]]
         if terms:
             model[parameter] = " + ".join(["1", *terms])

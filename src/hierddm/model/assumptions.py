@@ -25,5 +25,6 @@ class Wanted(NamedTuple):
         formula = term if written == "1" else f"{written} + {term}"
         return (
             f"{name} depends on {term} ({p}), and the model leaves that out, so other parameters "
-            f'may show effects that belong to it. Refit with {name}="{formula}".'
+            f'may show effects that belong to it. Refit with {name}="{formula}", and '
+            "read the verdict again."
         )

@@ -45,12 +45,16 @@ def select_cells(design: Design, name: str, selection: Selection) -> pd.DataFram
                 raise InputError(f"{column} has a slope, so it takes one number, not {wanted!r}.")
             cells = cells.assign(**{column: float(wanted)})
         elif column in predictor.factors:
-            if absent := [x for x in _listed(wanted) or [wanted] if x not in list(cells[column])]:
+            levels, kept = (
+                design.cells[column].unique().tolist(),
+                cells[column].isin(_listed(wanted)),
+            )
+            if (absent := [x for x in _listed(wanted) if x not in levels]) or not kept.any():
                 known = ", ".join(map(repr, cells[column].unique().tolist()))
                 raise InputError(
-                    f"No cell of {name} has {column} = {absent[0]!r}. It has: {known}."
+                    f"No cell of {name} has {column} = {(absent or [wanted])[0]!r}. It has: {known}."
                 )
-            cells = cells[cells[column].isin(_listed(wanted))]
+            cells = cells[kept]
         else:
             used = ", ".join([*predictor.factors, *predictor.covariates]) or "no column"
             raise InputError(f"{name} does not depend on {column!r}: its formula uses {used}.")
