@@ -44,6 +44,7 @@ nav:
       - real-data.md
       - paper.md
       - validation.md
+      - false-findings.md
       - performance.md
   - api.md
   - architecture.md

@@ -51,9 +51,8 @@ def select_cells(design: Design, name: str, selection: Selection) -> pd.DataFram
             )
             if (absent := [x for x in _listed(wanted) if x not in levels]) or not kept.any():
                 known = ", ".join(map(repr, cells[column].unique().tolist()))
-                raise InputError(
-                    f"No cell of {name} has {column} = {(absent or [wanted])[0]!r}. It has: {known}."
-                )
+                level = absent[0] if absent else wanted
+                raise InputError(f"No cell of {name} has {column} = {level!r}. It has: {known}.")
             cells = cells[kept]
         else:
             used = ", ".join([*predictor.factors, *predictor.covariates]) or "no column"
