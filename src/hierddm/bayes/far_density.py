@@ -6,20 +6,21 @@ each draw is carried to the null instead, and the density is the mean ratio of t
 there to that at the draw (the weighted estimator of Chen, 1994). The carrying only sets the
 variance of the ratios, which is reported:
 
-1. The likelihood is approximated by a quadratic, once around the draws and once around the null.
-2. Under each, everything but the tested parameter's SDs integrates out. Those few are integrated
-   by adaptive importance sampling.
+1. The likelihood is approximated by a quadratic.
+2. Under it, everything but the tested parameter's SDs integrates out, at the null and away from it.
+   Those few are integrated by adaptive importance sampling.
 3. A draw takes new SDs from the null's sample, and keeps the rest of its whitened coordinates.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
+from scipy.stats import norm
 from threadpoolctl import threadpool_limits
 
 from hierddm.bayes.curvature import Curvature
@@ -29,7 +30,9 @@ from hierddm.model.draws import Density, Draws
 
 CARRIED, AVERAGED, BATCH, KERNELS = 400, 10, 200, 40
 """How many draws are carried and averaged over, and the size of a proposal's sample and mixture."""
-GOOD_ERROR, MOST_BATCHES, KERNEL_FREEDOM = 0.06, 8, 5.0
+GOOD_ERROR, GOOD_ENOUGH = 0.06, 0.2
+"""Relative errors: of an integral over the SDs, and of the whole."""
+MOST_BATCHES, KERNEL_FREEDOM = 8, 5.0
 
 
 class Sample(NamedTuple):
@@ -46,6 +49,12 @@ def _log_mean(log_values: np.ndarray) -> tuple[float, float]:
     return float(logsumexp(log_values) - np.log(len(shares))), float(
         shares.std() * len(shares) ** 0.5
     )
+
+
+def _evaluated(log_density: Callable[[np.ndarray], float], points: np.ndarray) -> np.ndarray:
+    if not points.size:  # one person has no SDs, so every point is the same
+        return np.full(len(points), log_density(points[0]))
+    return np.nan_to_num([*map(log_density, points)], nan=-np.inf, neginf=-np.inf)
 
 
 def _tempered(log_weights: np.ndarray) -> np.ndarray:
@@ -76,7 +85,7 @@ def _resampled(
     proposal = logsumexp(-power * np.log1p(square / KERNEL_FREEDOM), axis=1) - np.log(KERNELS)
     proposal += gammaln(power) - gammaln(KERNEL_FREEDOM / 2) - np.log(np.diag(root)).sum()
     proposal -= size / 2 * np.log(np.pi * KERNEL_FREEDOM)
-    values = np.nan_to_num([log_density(point) for point in points], nan=-np.inf, neginf=-np.inf)
+    values = _evaluated(log_density, points)
     return Sample(points, values, values - proposal)
 
 
@@ -138,104 +147,121 @@ class FarDensity:
     draws: Draws
 
     @cached_property
-    def _some(self) -> Draws:
+    def some(self) -> Draws:
         pooled = self.draws.pooled
         return pooled[np.linspace(0, len(pooled) - 1, min(CARRIED, len(pooled))).astype(int)]
 
     @cached_property
-    def _few(self) -> np.ndarray:
-        return self._some.x[:: -(-len(self._some) // AVERAGED)]
+    def few(self) -> np.ndarray:
+        return self.some.x[:: -(-len(self.some) // AVERAGED)]
 
     @cached_property
-    def _frame(self) -> Frame:
-        quadratic, variation = Curvature(self.model).averaged(self._few), self.model.variation
+    def frame(self) -> Frame:
+        quadratic, variation = Curvature(self.model).averaged(self.few), self.model.variation
         assert quadratic, "the likelihood is finite at every draw"
-        spread = np.median(self._some.spread, axis=0)
+        spread = np.median(self.some.spread, axis=0)
         return Frame(variation, quadratic, spread, np.ones(variation.size))
 
-    def _log_likelihood(self, x: np.ndarray) -> float:
+    def log_likelihood(self, x: np.ndarray) -> float:
         return np.nan_to_num(self.model.evaluate(x).total.sum(), nan=-np.inf, neginf=-np.inf)
 
     @cached_property
-    def _origins(self) -> tuple[np.ndarray, np.ndarray]:
+    def origins(self) -> tuple[np.ndarray, np.ndarray]:
         """Each draw's coordinates, and its log posterior."""
-        frame, some = self._frame, self._some
+        frame, some = self.frame, self.some
         units = np.array([frame.unit_of(*draw) for draw in zip(some.x, some.spread, strict=True)])
         priors = [frame.place(unit).log_prior_parts.sum() for unit in units]
-        return units, np.add(priors, list(map(self._log_likelihood, some.x)))
-
-    def _scattered(self, moving: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The draws' SDs, with some of them swapped for large ones."""
-        variation, units = self.model.variation, self._origins[0]
-        wide = [variation.draw_spread(rng) + variation.typical * rng.random() for _ in range(BATCH)]
-        swapped = [self._frame.hyper_of(spread)[moving] for spread in wide]
-        own = units[rng.integers(len(units), size=BATCH)][:, moving]
-        return np.where(rng.random(own.shape) < 1.5 / (len(moving) + 1), swapped, own)
+        return units, np.add(priors, list(map(self.log_likelihood, some.x)))
 
     def __call__(self, name: str, weights: np.ndarray, value: np.ndarray) -> Density:
         """Of weights @ the group's coefficients, which are those of one parameter, at `value`."""
         with threadpool_limits(1), np.errstate(all="ignore"):
-            return self._estimate(self.model.variation.entries_of(name), weights, value)
+            journey = _Journey(self, self.model.variation.entries_of(name), weights, value)
+            density = journey.estimate(refit=False)
+            if density.error > GOOD_ENOUGH:
+                density = min(density, journey.estimate(refit=True), key=lambda d: d.error)
+            return density
 
-    def _estimate(self, moving: np.ndarray, weights: np.ndarray, value: np.ndarray) -> Density:
-        frame, (units, log_posterior), rng = self._frame, self._origins, np.random.default_rng(0)
-        size, groups = weights.shape
-        failure = Density(-np.inf, np.inf, self._some.x[:1], self._some.spread[:1])
-        along = frame.place(np.zeros(frame.size)).group_factor[:, :groups] @ weights.T
-        null = whole = _Section(frame, weights, np.linalg.qr(along, "complete")[0][:, size:])
 
-        def with_sds(unit: np.ndarray, point: np.ndarray) -> np.ndarray:
-            unit = unit.copy()
-            unit[moving] = point
-            return unit
+@dataclass(frozen=True)
+class _Journey:
+    """From the draws to one null. `moving` are the entries of the spread that are drawn anew."""
 
-        def at_null(point: np.ndarray) -> tuple[Placed, float]:
-            return null.at(with_sds(np.zeros(frame.size), point), np.zeros(groups - size), value)
+    start: FarDensity
+    moving: np.ndarray
+    weights: np.ndarray
+    value: np.ndarray
 
-        def null_density(point: np.ndarray) -> float:
-            placed, log_prior = at_null(point)
-            return log_prior + null.frame.quadratic.at(placed.x)
+    @cached_property
+    def _home(self) -> _Section:
+        frame, (size, groups) = self.start.frame, self.weights.shape
+        along = frame.place(np.zeros(frame.size)).group_factor[:, :groups] @ self.weights.T
+        return _Section(frame, self.weights, np.linalg.qr(along, "complete")[0][:, size:])
 
-        def whole_density(point: np.ndarray) -> float:
-            placed = frame.place(with_sds(np.zeros(frame.size), point))
-            return placed.log_prior_parts.sum() + frame.quadratic.at(placed.x)
+    def _unit(self, point: np.ndarray, rest: np.ndarray | None = None) -> np.ndarray:
+        unit = np.zeros(self.start.frame.size) if rest is None else rest.copy()
+        unit[self.moving] = point
+        return unit
 
-        best = np.zeros(len(moving))
-        if len(moving):
-            points = self._scattered(moving, rng)
-            values = np.nan_to_num(list(map(null_density, points)), nan=-np.inf, neginf=-np.inf)
-            sample = Sample(points, values, values)
+    def _centre(self, null: _Section, point: np.ndarray) -> tuple[Placed, float]:
+        return null.at(self._unit(point), np.zeros(null.across.shape[1]), self.value)
+
+    def _null_density(self, null: _Section, point: np.ndarray) -> float:
+        """Of the moving entries under the quadratic, with all else integrated out."""
+        placed, log_prior = self._centre(null, point)
+        return log_prior + null.frame.quadratic.at(placed.x)
+
+    def _home_density(self, point: np.ndarray) -> float:
+        placed = self.start.frame.place(self._unit(point))
+        return placed.log_prior_parts.sum() + self.start.frame.quadratic.at(placed.x)
+
+    def _scattered(self, rng: np.random.Generator) -> Sample:
+        """The draws' entries, with some of them swapped for wide ones."""
+        frame, units = self.start.frame, self.start.origins[0]
+        variation = frame.variation
+        wide = [variation.draw_spread(rng) + variation.typical * rng.random() for _ in range(BATCH)]
+        swapped = [frame.hyper_of(spread)[self.moving] for spread in wide]
+        own = units[rng.integers(len(units), size=BATCH)][:, self.moving]
+        points = np.where(rng.random(own.shape) < 1.5 / (len(self.moving) + 1), swapped, own)
+        values = _evaluated(partial(self._null_density, self._home), points)
+        return Sample(points, values, values)
+
+    def _settle(self, refit: bool, rng: np.random.Generator) -> tuple[_Section, Sample]:
+        """A frame that suits the null, and a first sample there. The likelihood's quadratic is
+        kept unless `refit`: a new one suits people who move far, but jolts those who do not."""
+        null, frame, sample = self._home, self.start.frame, self._scattered(rng)
         for _ in range(3):
-            if len(moving):
-                sample = _resampled(null_density, sample, rng)
-                best = softmax(sample.log_weights) @ sample.points
-            around = self._few + at_null(best)[0].x - self._few.mean(axis=0)
-            if (quadratic := Curvature(self.model).averaged(around)) is None:
-                return failure
+            sample = _resampled(partial(self._null_density, null), sample, rng)
+            centre = self._centre(null, softmax(sample.log_weights) @ sample.points)[0].x
+            quadratic = frame.quadratic._replace(group_origin=centre[: self.weights.shape[1]])
+            if refit:
+                around = self.start.few + centre - frame.place(np.zeros(frame.size)).x
+                quadratic = Curvature(self.start.model).averaged(around) or quadratic
             null = replace(null, frame=replace(frame, quadratic=quadratic))
+        return null, sample
 
-        targets, log_ratio, errors = np.zeros((len(units), 0)), np.zeros(len(units)), []
-        if len(moving):
-            sample, own = _integrated(null_density, sample, rng), units[:, moving]
-            source = _integrated(whole_density, Sample(own, log_ratio, log_ratio), rng)
-            (far, far_error), (near, near_error) = (
-                _log_mean(s.log_weights) for s in (sample, source)
-            )
-            if not np.isfinite(far):
-                return failure
-            chosen = rng.choice(len(sample.points), len(units), p=softmax(sample.log_weights))
-            targets, errors = sample.points[chosen], [far_error, near_error]
-            log_ratio = far - sample.log_density[chosen] + list(map(whole_density, own)) - near
+    def estimate(self, refit: bool) -> Density:
+        (units, log_posterior), rng = self.start.origins, np.random.default_rng(0)
+        null, sample = self._settle(refit, rng)
+        sample = _integrated(partial(self._null_density, null), sample, rng)
+        own, even = units[:, self.moving], np.zeros(len(units))
+        source = _integrated(self._home_density, Sample(own, even, even), rng)
+        (far, far_error), (near, near_error) = (_log_mean(s.log_weights) for s in (sample, source))
+        x, spread = self.start.some.x.copy(), self.start.some.spread.copy()
+        if not np.isfinite(far):
+            return Density(-np.inf, np.inf, x, spread)
 
-        noise = np.array([whole.split(unit) for unit in units])
-        x, spread = np.empty_like(self._some.x), np.empty_like(self._some.spread)
+        chosen = rng.choice(len(sample.points), len(units), p=softmax(sample.log_weights))
+        log_ratio = far - sample.log_density[chosen] + _evaluated(self._home_density, own) - near
+        along, across = np.hsplit(np.array([*map(self._home.split, units)]), [len(self.value)])
         for k, unit in enumerate(units):
-            placed, log_prior = null.at(with_sds(unit, targets[k]), noise[k, size:], value)
-            log_ratio[k] += log_prior + self._log_likelihood(placed.x) - log_posterior[k]
+            placed, log_prior = null.at(
+                self._unit(sample.points[chosen[k]], unit), across[k], self.value
+            )
+            log_ratio[k] += log_prior + self.start.log_likelihood(placed.x) - log_posterior[k]
             x[k], spread[k] = placed.x, placed.spread
         # Any density will do for the noise along the sums, and a close one does best.
-        tested = noise[:, :size] - noise[:, :size].mean(axis=0)
-        width = 0.95 * tested.std(axis=0)
-        log_ratio -= ((tested / width) ** 2 / 2 + np.log(width * np.sqrt(2 * np.pi))).sum(axis=1)
+        log_ratio += norm.logpdf(along, along.mean(axis=0), 0.95 * along.std(axis=0)).sum(axis=1)
         log_ratio[np.isnan(log_ratio)] = -np.inf
-        return Density.of(log_ratio, math.hypot(_log_mean(log_ratio)[1], *errors), x, spread)
+        error = math.hypot(_log_mean(log_ratio)[1], far_error, near_error)
+        return Density.of(log_ratio, error, x, spread)

@@ -13,6 +13,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from scipy.linalg import block_diag
 from threadpoolctl import threadpool_limits
@@ -25,11 +26,14 @@ from hierddm.model.coding import Block, Coder
 from hierddm.model.design import Design
 from hierddm.model.draws import Draws
 from hierddm.model.formula import Atom, Term, term_name
+from hierddm.model.links import V
 from hierddm.model.predictor import encode
 
 FALSE_ALARMS = 0.01
 """For each of three kinds of term: within people, between them, and people's variation."""
 FOR_SLOPE, FOR_CURVATURE, MOST_WIDTH, MOST_NAMED = 60, 8, 24, 4
+STARTS = ("a", "z", "sz", "sz_absolute", "kappa")
+"""They are set before the stimulus is seen, so they are not tested against it."""
 USUAL, UNUSUAL = ("v", "a", "z", "t"), 0.85
 """Near ties go to the parameters that usually differ: the others' log p counts this much."""
 
@@ -40,7 +44,19 @@ class Candidate(NamedTuple):
     kind: str
 
 
-def _candidates(design: Design) -> Iterator[Candidate]:
+def _stimuli(design: Design, x: np.ndarray) -> set[str]:
+    """The columns that say which response is right."""
+    if design.trials.coding == "accuracy" or "v" not in design.predictors:
+        return set()
+    cells, drift = design.cells, design.predictors["v"]
+    group = np.pad(x[: design.group_size], (0, design.size - design.group_size))
+    toward = pd.Series(design.cell_mapping.theta(group)[:, V])
+    columns = (c for c in (*drift.factors, *drift.covariates) if c not in design.between)
+    signs = {c: np.sign(toward).groupby(cells[c], observed=True).mean() for c in columns}
+    return {column for column, sign in signs.items() if sign.max() == 1 and sign.min() == -1}
+
+
+def _candidates(design: Design, stimuli: set[str]) -> Iterator[Candidate]:
     """Each of the model's columns on each parameter, the interactions of a parameter's columns,
     and people's variation in each term that has none."""
     coder, atoms = Coder(design.trials.frame), dict[str, Atom]()
@@ -59,6 +75,11 @@ def _candidates(design: Design) -> Iterator[Candidate]:
             for pair in combinations(own, 2)
             if not any({atom.column for atom in pair} <= columns for columns in present)
         ]
+        if name == "v" and design.trials.coding == "response":
+            # A change in ability then shows only as an interaction with the stimulus.
+            absent += [tuple(sorted((*term, a))) for term in absent if len(term) == 1 for a in own]
+        if name in STARTS:
+            absent = [term for term in absent if not {atom.column for atom in term} & stimuli]
         for term in absent if name not in DECISIONS_ONLY else ():
             block = Block(term, tuple((coder[atom], True) for atom in term))
             between = any(atom.column in design.between for atom in term)
@@ -165,7 +186,8 @@ def _log_chi2(chi2: float, freedom: int) -> float:
 
 def wanted_terms(model: BoundModel, draws: Draws) -> tuple[list[Wanted], int]:
     """The terms that the data want, the clearest first, and how many were tested."""
-    design, candidates = model.design, list(_candidates(model.design))
+    design = model.design
+    candidates = list(_candidates(design, _stimuli(design, draws.x.mean(axis=(0, 1)))))
     if not candidates:
         return [], 0
     ends = design.group_size + np.cumsum([candidate.block.width for candidate in candidates])
