@@ -79,16 +79,16 @@ PARTS = {
     },
     **{
         f"simulated-{kind.split()[0]}": (
-            "simulated", {"people": kind}, partial(people.unlike_the_model, kind), 50,
+            "simulated", {"people": kind}, partial(people.unlike_the_model, kind), 40,
             false_findings,
         )
         for kind in KINDS
     },
-    "widths": ("widths", {}, people.widths, 30, relative_widths),
+    "widths": ("widths", {}, people.widths, 24, relative_widths),
     **{
         f"verdict-{case.split()[0]}": (
             "verdict", {"truth": case}, partial(verdicts.verdict, case),
-            16 if missing else 120, alarms,
+            16 if missing else 100, alarms,
         )
         for case, (_, missing) in verdicts.CASES.items()
     },

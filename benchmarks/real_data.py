@@ -1,7 +1,7 @@
 """Default fits of the public data sets, with their times and diagnostics.
 
     python benchmarks/real_data.py DATA_FOLDER wiener     # one of FITS; --seed N
-    python benchmarks/real_data.py DATA_FOLDER compare    # after the four paper-* fits
+    python benchmarks/real_data.py DATA_FOLDER compare    # after the paper-* and alike-* fits
     python benchmarks/real_data.py DATA_FOLDER docs       # fill the tables in the docs
 
 A process runs one fit, so that its time includes imports and its peak memory is its own.
@@ -55,17 +55,16 @@ def fit_one(name, args):
 
 
 def compare(args):
-    def load(name):
-        return hd.load(args.work / f"{name}-{args.seed}.nc")
-
-    fits = {family: load(f"paper-{family}") for family in FAMILIES}
-    for ic in ("loo", "waic"):
-        table = hd.compare(fits, ic).drop(columns="converged").round(2).reset_index()
-        write_result("comparison", ic, table.to_dict("records"))
-    decay = fits["ou"].summary().query("parameter == 'decay'").dropna(axis=1).round(3)
-    write_result("comparison", "decay", decay.to_dict("records"))
-    hd.plot_comparison(fits).savefig(ROOT / "docs/images/four_families.png", dpi=80)
-    hd.plot_qpfs(fits).savefig(ROOT / "docs/images/four_qpfs.png", dpi=80)
+    for design in ("paper", "alike"):
+        fits = {name: hd.load(args.work / f"{design}-{name}-{args.seed}.nc") for name in FAMILIES}
+        table = hd.compare(fits).drop(columns=["se", "differs_between_people"])
+        table["waic_diff"] = hd.compare(fits, "waic")["elpd_diff"]
+        write_result("comparison", design, table.round(1).reset_index().to_dict("records"))
+        if design == "paper":
+            decay = fits["ou"].summary().query("parameter == 'decay'").dropna(axis=1).round(3)
+            write_result("comparison", "decay", decay.to_dict("records"))
+            hd.plot_comparison(fits).savefig(ROOT / "docs/images/four_families.png", dpi=80)
+            hd.plot_qpfs(fits).savefig(ROOT / "docs/images/four_qpfs.png", dpi=80)
 
 
 def docs():

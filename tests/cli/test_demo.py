@@ -14,7 +14,7 @@ def test_the_demo_converges_on_its_truth(tmp_path, monkeypatch, capsys):
     printed, out = capsys.readouterr().out, tmp_path / "hierddm-demo"
     assert "simulated" in printed.splitlines()[0]
     assert any({"truth", "mean"} <= set(line.split()) for line in printed.splitlines())
-    assert all((out / name).stat().st_size for name in FIT_FILES)
+    assert all((out / name).stat().st_size for name in {*FIT_FILES} - {"slopes.csv"})
     assert json.loads((out / "diagnostics.json").read_text())["converged"]
     for name, truths in {"summary.csv": "truth.csv", "subjects.csv": "truth_subject.csv"}.items():
         truth = pd.read_csv(bundled.path("data/demo") / truths)

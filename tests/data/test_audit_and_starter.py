@@ -42,8 +42,18 @@ def test_a_bare_table_has_no_accuracy_and_one_cell():
 @pytest.mark.parametrize(
     ("name", "size", "people", "model"),
     [
-        ("speed_acc.csv", 31_351, 17, {"v": "1 + frequency", "a": "1 + condition"}),
-        ("med_dec.csv", 10_984, 55, {"v": "1 + group + difficulty"}),
+        (
+            "speed_acc.csv",
+            31_351,
+            17,
+            {"v": "1 + frequency", **dict.fromkeys("at", "1 + condition")},
+        ),
+        (
+            "med_dec.csv",
+            10_984,
+            55,
+            {"v": "1 + group + difficulty", **dict.fromkeys("at", "1 + group")},
+        ),
         ("raw/opensesame_size_congruity", 1536, 4, {"v": "1 + congruity + C(distance)"}),
     ],
 )

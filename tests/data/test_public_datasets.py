@@ -46,7 +46,10 @@ def test_download_then_cache(shared, tmp_path, name, folder, people):
     pd.testing.assert_frame_equal(table, expected, check_dtype=False)
     assert datasets.DATASETS[name].licence in table.attrs["credit"]
     # The server is gone, so this can only come from the cache.
-    assert len(datasets.trials(name, cache=tmp_path, mirror=mirror).subjects) == people
+    trials = datasets.trials(name, cache=tmp_path, mirror=mirror)
+    assert len(trials.subjects) == people
+    if name in ("speed_acc", "rr98"):  # they were trimmed by RT, and must be truncated to match
+        assert trials.rt_range == pytest.approx(trials.frame.rt.agg(["min", "max"]), abs=0.015)
 
 
 def test_a_changed_file_is_refused(tmp_path):

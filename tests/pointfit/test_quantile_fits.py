@@ -11,6 +11,7 @@ from pointfit.ideal_trials import ideal_trials
 import hierddm as hd
 from hierddm import bundled
 from hierddm.errors import InputError
+from hierddm.likelihood.contaminants import GuessesAndStrays, RtScale
 from hierddm.parallel import Serial
 from hierddm.pointfit import optimisers
 from hierddm.pointfit.distributions import Exact
@@ -72,7 +73,9 @@ def test_gradients_match_differences(group, name):
     data = read_quantiles(group, rt_range=(0.33, 1.6))
     design = quantile_design(WIENER.spec, data)
     space, _, cell = next(subject_spaces(design, equations(design, None)))
-    objective = Comparison(data, cell, Exact(design.spec.process, 2.0)).objective(name, space)
+    objective = Comparison(data, cell, Exact(design.spec.process, design.contaminants)).objective(
+        name, space
+    )
     y = np.random.default_rng(1).normal(0, 0.1, space.size)
     steps = 1e-5 * np.eye(space.size)
     wanted = [(objective(y + s, False).value - objective(y - s, False).value) / 2e-5 for s in steps]
@@ -183,9 +186,10 @@ def test_simulated_predictions_match_exact_ones(group):
     data, process = read_quantiles(group[:2]), WIENER.spec.process
     values = TRUTH | {"sv": 1, "sz": 0.2, "st": 0.1}
     theta = process.theta(values | {"contaminants": 0.05})[None]
+    shape = GuessesAndStrays.suiting(RtScale())
     exact, simulated = (
         Comparison(data, np.zeros(1, int), model)
-        for model in (Exact(process, 2.0), Simulated(process, 2.0, 200_000, 1))
+        for model in (Exact(process, shape), Simulated(process, shape, 2.0, 200_000, 1))
     )
     shares = exact.bin_shares(theta, False)[0]
     assert_within_error(simulated.bin_shares(theta, False)[0], shares, share_error(shares, 200_000))

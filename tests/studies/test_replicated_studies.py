@@ -77,7 +77,7 @@ def test_a_stopped_study_carries_on_and_a_changed_one_is_refused(recovery, tmp_p
         "sampler settings": {"draws": 101},
     }
     for what, change in changes.items():
-        with pytest.raises(hd.InputError, match=f"its {what} differed"):
+        with pytest.raises(hd.InputError, match=f"its {what}( and time scale)? differed"):
             hd.recover(MODEL, **{"design": DESIGN, "truth": TRUTH} | options | change)
 
 

@@ -83,11 +83,22 @@ def test_every_family_simulates_from_values_and_from_its_prior(family):
     assert not first.truth().equals(other.truth())
 
 
-def test_the_contaminants_range_is_pinned(study):
-    assert hd.simulate(MODEL, DESIGN | {"deadline": 1.5}, seed=1).contaminant_max == 2
-    simulation = hd.simulate(hd.Model(), study, {"a": 5.0, "v": 0.0}, seed=1)
-    assert simulation.contaminant_max == np.ceil(study.frame["rt"].max())
-    assert simulation.trials.frame["rt"].max() > simulation.contaminant_max + 1
+def test_contaminants_and_priors_follow_the_time_scale_of_the_truth(study):
+    slow = hd.simulate(hd.Model(), study, {"t": 12.0, "v": 0.25, "a": 8.0, "sv": 0.1}, seed=1)
+    assert slow.bound.design.spec.rt_scale.median > 12
+    assert slow.bound.design.contaminants.edge > 0.5 * 12
+    drawn = hd.simulate(hd.Model(), study, seed=1).bound.design.spec.rt_scale
+    assert drawn == pytest.approx(study.frame["rt"].quantile([0.25, 0.5]), rel=0.005)
+    assert hd.simulate(hd.Model(contaminant_max=3), study, seed=1).contaminant_max == 3
+
+
+def test_people_whose_sds_are_stated_have_a_gain_only_if_that_is_stated():
+    def gain(truth):
+        return hd.simulate(MODEL, DESIGN, truth).truth("sds").query("term == '(gain)'").truth.item()
+
+    assert gain({"sds": {"v": 0.3}}) == gain({"sds": {"v": {"task": 0.3}}}) == 0
+    assert gain({"sds": {"v": {"(gain)": 0.2}}}) == 0.2
+    assert gain({}) == pytest.approx(0.4 * 0.6745, abs=1e-4)
 
 
 @pytest.mark.parametrize("subjects", [None, 7])

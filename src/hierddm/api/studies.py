@@ -148,7 +148,8 @@ def _repeated(
 ) -> tuple[list[Job], dict[str, Any]]:
     fitted = _pinned(_spec(fit_with), scenario) if fit_with else scenario.spec
     jobs = [Job({"replicate": k}, (k,), scenario, fitted, measure) for k in _numbered(replicates)]
-    return jobs, scenario.identity() | {"fitted model": fitted.keywords()}
+    own = fitted.rt_scale if fitted.rt_scale != scenario.spec.rt_scale else None
+    return jobs, scenario.identity() | {"fitted model": replace(fitted, rt_scale=own).keywords()}
 
 
 def simulate(

@@ -24,14 +24,15 @@ def _sum(blocks: list[Block]) -> str:
     return " + ".join(["1", *names[1:]] if names[0] == "Intercept" else ["0", *names])
 
 
-def resolved_formula(predictor: Predictor) -> str:
+def _resolved_formula(predictor: Predictor) -> str:
     parts = [_sum([effect.block for effect in predictor.group])]
     for bar in dict.fromkeys(effect.bar for effect in predictor.subject):
         blocks = [effect.block for effect in predictor.subject if effect.bar == bar]
         alone = len(blocks) == 1 and blocks[0].width == 1
         parts.append(f"({_sum(blocks)} {'||' if bar is None and not alone else '|'} subject)")
     parts += [f"({_sum([item.block])} | {item.column})" for item in predictor.items]
-    return " + ".join(parts)
+    extras = [name for name in ("gain", "lean") if getattr(predictor, name)]
+    return ", ".join([" + ".join(parts), *extras])
 
 
 def _level_row(parameter: Parameter, formula: str, level: EffectPrior | None) -> dict[str, str]:
@@ -50,7 +51,7 @@ def prior_table(spec: Spec, design: Design | None = None) -> pd.DataFrame:
             predictor = design.predictors[name]
             first = predictor.group[0]
             level = None if first.block.term else first.prior
-            row = _level_row(predictor.parameter, resolved_formula(predictor), level)
+            row = _level_row(predictor.parameter, _resolved_formula(predictor), level)
         else:
             parameter = at_scale(spec.parameters[name], spec.rt_scale or RtScale())
             level = PriorRules(parameter, spec.priors.get(name, {}), None).level()

@@ -157,4 +157,6 @@ class Scenario:
         truth: Any = self.truth
         if isinstance(truth, Posterior):
             truth = [_digest(truth.design.trials, truth.x, truth.spread), truth.same_people]
-        return {"model": self.spec.keywords(), "design": _digest(self.layout), "truth": truth}
+        model = replace(self.spec, rt_scale=None).keywords()
+        made = {"model": model, "design": _digest(self.layout), "truth": truth}
+        return made | {"time scale": self.spec.rt_scale}
