@@ -20,6 +20,8 @@ def rows():
     rts = rows.groupby("id").rt
     return rows.assign(
         feedback=rows.acc.map({1: "good", 0: "bad"}),
+        message=rows.acc.map({1: "good", 0: "bad"}).mask(rows.rt > rows.rt.quantile(0.98), "late"),
+        coherence=np.where(truth, 1, -1) * (rows.trial // 2 % 5),
         kind=rows.key + rows.truth,
         choice=rows.key.str.upper(),
         signed=rows.rt * (2 * rows.acc - 1),
@@ -37,7 +39,10 @@ def rows():
     ("formula", "reading"),
     [
         *((name, {}) for name in ("acc", "rt", "log(rt)", "upper", "1 + (1 | acc)", "feedback")),
-        *((name, {}) for name in ("kind", "signed", "ms", "z_rt", "slow", "task + fifth")),
+        *(
+            (name, {})
+            for name in ("message", "kind", "signed", "ms", "z_rt", "slow", "task + fifth")
+        ),
         ("key * truth", {}),
         *((name, STIMULUS) for name in ("key", "choice", "acc", "feedback")),
         *((name, RESPONSE) for name in ("choice", "acc", "truth + feedback")),
@@ -59,6 +64,19 @@ def test_an_outcome_is_refused_by_every_estimator(rows, formula, reading):
 def test_what_merely_predicts_the_outcome_is_accepted(rows, reading):
     model = hd.Model(v="task * truth + last_acc", a="last_rt + pupil + trial + group")
     assert "Slopes:" in model.describe(read(rows, **reading))
+
+
+def test_accuracy_is_told_from_a_stimulus_that_is_uneven_or_signed(rows):
+    uneven = rows[(rows.truth == "yes") | (rows.trial < 24)]
+    for kept in (uneven, rows[["id", "rt", "key", "acc", "coherence"]]):
+        with pytest.raises(hd.InputError, match="from which the accuracy can be told"):
+            hd.Model(a="acc").describe(read(kept, **RESPONSE))
+    guessing = uneven[(uneven.acc == 0) | (uneven.trial % 5 == 0)]
+    assert "Factors: truth" in hd.Model(v="truth").describe(read(guessing, **RESPONSE))
+
+
+def test_a_planned_design_with_stand_in_rts_is_accepted(rows):
+    assert len(hd.Model(v="task").prior_predictive(read(rows.assign(rt=0.5)), draws=1))
 
 
 def test_people_who_never_err_are_told_how_to_go_on(rows):

@@ -119,7 +119,8 @@ def test_against_a_value(alone, value):
 
 def test_a_density_that_cannot_be_measured_gives_a_lower_bound(alone):
     fit, far = alone[0], alone[0]._far_density
-    null = bayes_factors.term_null(fit.record.model.design, "v", "dose")
+    design = fit.record.model.design
+    null = bayes_factors.term_null(design, bayes_factors.find_term(design, "v", "dose"))
 
     def poor_at_zero(name, weights, value):
         return far(name, weights, value)._replace(**{} if value.any() else {"error": 0.9})

@@ -46,8 +46,11 @@ def crossed(signed):
 def test_drifts_of_opposite_sign_are_not_averaged_unasked(signed, crossed):
     with pytest.raises(hd.InputError, match=r"stimulus coding .* naming side on both sides"):
         crossed.contrast("v", CONTROL, PATIENT)
+    with pytest.raises(hd.InputError, match="naming side"):
+        crossed.bayes_factor("v", "group")
+    assert crossed.bayes_factor("v", "group:side").bf10.item() > 10
     with pytest.raises(hd.InputError, match="naming strength"):
-        hd.Model(v="group * strength", a="group", **PLAIN).fit(signed, **SHORT).contrast(
+        hd.Model(v="group + strength", a="group", **PLAIN).fit(signed, **SHORT).contrast(
             "v", CONTROL, PATIENT
         )
     with pytest.raises(hd.InputError, match="stimulus coding"):
@@ -104,6 +107,13 @@ def test_every_output_shows_slopes_and_says_what_is_one(signed):
     np.testing.assert_allclose(points.slopes.estimate, (cells.right - cells.left) / 2, atol=0.01)
     assert points.slopes.se.between(0.03, 0.4).all()
     assert "strength" in model.fit_quantiles(signed, starts=1).slopes.slope.tolist()
+
+
+def test_a_column_may_be_a_slope_here_and_a_factor_there(signed):
+    fit = hd.Model(v="strength", a="C(strength)", **PLAIN).fit(signed, **SHORT | {"draws": 20})
+    assert fit.slopes().parameter.tolist() == ["v"]
+    assert "Slopes: strength" in str(fit)
+    assert len(fit.predict(signed, draws=1)) == len(signed)
 
 
 def test_compare_says_that_it_cannot_see_a_group_term(signed, crossed):

@@ -84,6 +84,7 @@ def test_no_row_changes_anothers_answer(fitted):
     [
         (lambda r: r.rename(columns={"theta": "thetaa"}), "'theta', which .* Is 'thetaa' meant"),
         (lambda r: r.rename(columns={"theta": "eeg"}), "need the column 'theta'"),
+        (lambda r: r.rename(columns={"age": "agee"}), "Is 'agee' meant"),
         (lambda r: r.rename(columns={"word": "words"}), "Is 'words' meant"),
         (lambda r: r.rename(columns={"id": "participant"}), "knows people by 'id'"),
         (lambda r: r.assign(theta="high"), "needs numbers"),
@@ -97,6 +98,20 @@ def test_no_row_changes_anothers_answer(fitted):
 def test_rows_that_would_be_misread_are_refused(raw, fitted, change, message):
     with pytest.raises(hd.InputError, match=message):
         fitted.predict(change(raw.iloc[::7]), draws=1)
+
+
+@pytest.mark.parametrize("ids", [["group", "Subject"], ["group", "subject"], ["id"]])
+def test_any_kind_of_id_and_a_chained_recoding_are_read_again(ids):
+    rows = answered(layout(6, 15, day=[1, 2]), v=1.5, a=1.3, t=0.3)
+    rows[ids[-1] if len(ids) > 1 else "subject"] = rows.id // 2
+    trials = read(rows, subject=ids, recode={"day": {1: 0, 2: 1}})
+    fit = hd.Model(a="C(day)", **PLAIN).fit(trials, **SHORT | {"draws": 10, "tune": 10})
+    expected = means(fit, trials)
+    np.testing.assert_allclose(means(fit, rows), expected)
+    np.testing.assert_allclose(means(fit, trials.frame[["subject", "day"]]), expected)
+    predicted = fit.predict(rows, draws=1)
+    assert "acc" not in predicted
+    assert predicted.observed_acc.tolist() == rows.acc.tolist()
 
 
 def test_the_order_of_tied_rows_changes_no_comparison():

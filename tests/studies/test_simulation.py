@@ -177,3 +177,9 @@ def test_a_trapped_process_is_redrawn_from_the_prior_and_refused_when_stated():
     trapped = hd.simulate(model, design, {"v": 0.0, "a": 4.0, "decay": 9.0}, seed=1).trials
     with pytest.raises(hd.InputError, match=r"never ended.*deadline"):
         model.fit(trapped)
+
+
+def test_a_correlation_between_levels_can_be_stated():
+    model, pair = hd.Model(v="task + (0 + task | subject)"), {"v:task[easy]": {"v:task[hard]": 0.6}}
+    simulation = hd.simulate(model, DESIGN, {"correlations": pair}, seed=1)
+    assert simulation.truth("correlations").truth.item() == pytest.approx(0.6)

@@ -21,10 +21,12 @@ from hierddm.likelihood.rows import distinct_rows
 from hierddm.model.description import conventions
 from hierddm.model.settings import Diagnostics, Settings
 from hierddm.results import estimates
-from hierddm.results.bayes_factors import Null, bayes_factors, term_null
+from hierddm.results.bayes_factors import Null, bayes_factors, find_term, term_null
 from hierddm.results.contrasts import Difference, free_parameter
 from hierddm.results.criteria import Criterion, criterion, score_trials
+from hierddm.results.grid import parameter_cells
 from hierddm.results.new_data import NewRows, simulated_table, spaced
+from hierddm.results.signs import refuse_opposite_signs
 from hierddm.results.slopes import Slope, every_slope, in_digits, stack_slopes
 from hierddm.results.storage import Record, load_record, save_record
 from hierddm.results.tree import SAMPLE, build_tree
@@ -165,7 +167,11 @@ class Fit(Pictures):
         """
         design = self.record.model.design
         free_parameter(design, parameter)
-        factors = self._bayes_factors(term_null(design, parameter, term))
+        span = find_term(design, parameter, term)
+        columns = {atom.column for atom in span.block.term}
+        cells = [parameter_cells(design, parameter)]
+        refuse_opposite_signs(design, self.record.draws.pooled.x, parameter, cells, columns)
+        factors = self._bayes_factors(term_null(design, span))
         return pd.DataFrame([{"parameter": parameter, "term": term, **factors}])
 
     def slopes(
@@ -209,7 +215,8 @@ class Fit(Pictures):
         self, rows: pd.DataFrame | Trials | None = None, draws: int = 50, seed: int | None = None
     ) -> pd.DataFrame:
         """Simulated trials for each of `draws` posterior draws: of the fitted design, or of new
-        rows as for `parameters_at`. Deadlines and `rt_range` apply as they did to the data."""
+        rows as for `parameters_at`. Deadlines and `rt_range` apply as they did to the data.
+        The rows' own response columns get the prefix `observed_`."""
         model, pooled, rng = (
             self.record.model,
             self.record.draws.pooled,
@@ -218,7 +225,10 @@ class Fit(Pictures):
         chosen = pooled[spaced(len(pooled), max(draws, 0))]
         if rows is not None:
             new = NewRows(model, rows)
-            return simulated_table(new.frame, len(chosen), new.simulate(chosen, rng))
+            real = {name: f"observed_{name}" for name in self.trials.outcome_columns}
+            return simulated_table(
+                new.frame.rename(columns=real), len(chosen), new.simulate(chosen, rng)
+            )
         frame = self.trials.frame.drop(columns=list(self.trials.outcome_columns), errors="ignore")
         return simulated_table(frame, len(chosen), (model.simulate(x, rng) for x in chosen.x))
 

@@ -20,6 +20,7 @@ from hierddm.data.reading import read_trials
 from hierddm.data.trials import Trials
 from hierddm.errors import ConvergenceWarning, InputError
 from hierddm.likelihood.observed import check_likelihood
+from hierddm.model.description import describe_model
 from hierddm.model.design import Design
 from hierddm.model.file import read_model_file
 from hierddm.model.settings import Settings
@@ -92,6 +93,9 @@ def _is_finished(job: Job, overwrite: bool) -> bool:
     kept, given = design.trials.to_dict(), job.trials.to_dict()
     same = {
         "model": design.spec.keywords() == job.model,
+        # A saved fit keeps the priors that it had, which need not be today's.
+        "defaults": describe_model(design.spec, design)
+        == Model(**design.spec.keywords()).describe(design.trials),
         "data": all(kept[key] == given[key] for key in ("coding", "frame", "labels", "rt_range")),
         "sampler settings": all(getattr(record.settings, k) == v for k, v in asked.items()),
     }

@@ -19,7 +19,11 @@ from hierddm.errors import InputError
 def _named_as_fitted(rows: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
     """Letter case and stray spaces in a header do not count."""
     known = {str(name).casefold(): name for name in fitted if name not in rows}
-    renamed = rows.rename(columns=lambda name: known.get(str(name).strip().casefold(), name))
+    renamed = rows.rename(
+        columns=lambda name: (
+            name if name in fitted else known.get(str(name).strip().casefold(), name)
+        )
+    )
     if renamed.columns.has_duplicates:
         twice = renamed.columns[renamed.columns.duplicated()][0]
         raise InputError(f"Two columns of the new rows are called {show(twice)}: rename one.")
@@ -27,19 +31,17 @@ def _named_as_fitted(rows: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
 
 
 def _recoded(rows: Rows, column: str, trials: Trials) -> pd.Series:
+    """Where a label is both old and new, rows from the user's file have the old one, and rows that
+    were typed have the fit's."""
     new = dict(trials.rules.get("recode", {}).get(column, []))
     new |= dict.fromkeys(trials.rules.get("missing_values", {}).get(column, []))
     cells = rows.cells[column]
     if not new:
         return cells
     fitted = {rows.key(level) for level in trials.frame.get(column, cells[:0]).unique()}
-    for value in cells.unique():
-        key = rows.key(value)
-        if key in fitted and key in new and rows.key(new[key]) != key:
-            raise InputError(
-                f"In {show(column)}, {show(value)} is a label both before and after recode=. Read "
-                "the new rows with read_trials, as you did the fit's, and pass the result."
-            )
+    only_old = any(key in new and key not in fitted for key in map(rows.key, cells.unique()))
+    if not (only_old or rows.cells.columns.isin(trials.outcome_columns).any()):
+        return cells
     return pd.Series(per_level(cells, lambda x: new.get(rows.key(x), x))).infer_objects()
 
 
@@ -53,15 +55,22 @@ def _spelt_as_fitted(values: pd.Series, fitted: pd.Series, rows: Rows) -> pd.Ser
 
 def _subjects(rows: Rows, trials: Trials, used: Sequence[str]) -> pd.Series | None:
     """None where the rows name nobody."""
-    if "subject" in rows.cells:
-        return rows.cells["subject"]
-    parts = list(trials.subject_columns)
-    if parts and all(part in rows.cells for part in parts):
-        name_subjects(rows, parts, False)
-        return rows.derived["subject"]
-    ids = [name.casefold() for name in (*parts, *SUBJECT_NAMES, "id")]
+    cells, parts = rows.cells, list(trials.subject_columns)
+    # The user's file may have had a `subject` of its own: a part of the id, or something else.
+    theirs = "subject_original" in trials.frame and "subject_original" not in cells
+    named = ["subject" if theirs and part == "subject_original" else part for part in parts]
+    if parts and all(part in cells for part in named) and (theirs or "subject" not in cells):
+        name_subjects(rows, named, False)
+        ids = rows.derived["subject"]
+        whole = "subject" in named and cells["subject"].isin(trials.subjects)
+        return ids if whole is False else ids.mask(whole, cells["subject"])
+    if "subject" in cells:
+        return cells["subject"]
+    usual = [name.casefold() for name in (*parts, *SUBJECT_NAMES, "id")]
     for name in rows.cells:
-        strange = name not in trials.frame and get_close_matches(str(name).casefold(), ids, 1, 0.8)
+        strange = name not in trials.frame and get_close_matches(
+            str(name).casefold(), usual, 1, 0.8
+        )
         if strange or (name in parts and trials.frame[name].nunique() > 2 and name not in used):
             raise InputError(
                 f"The new rows have {show(name)}, but this fit knows people by "

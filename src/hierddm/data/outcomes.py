@@ -1,5 +1,6 @@
 """Columns that give a trial's outcome away. A model that reads one predicts what it was told."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -13,16 +14,22 @@ FEWEST_OF_EACH, TRIALS_A_CELL, MOST_BINS = 5, 10, 20
 """With less to go by, a column can tell the outcomes apart by chance."""
 SAME_ORDER = 0.95
 """A rank correlation with RT above this, within people, marks a copy."""
+SLACK = {"the response": 0.0, "the accuracy": 0.1}
+"""An easy stimulus may foretell nearly every response, but nothing foretells the errors."""
+ACCURACY = re.compile(
+    r"acc(?!ept|ent)|(?<![a-z])(in)?corr(?!ect.?(key|resp|ans))|err|wrong|feedback", re.IGNORECASE
+)
 
 
 def _codes(frame: pd.DataFrame, columns: list[str]) -> np.ndarray:
     return frame.groupby(columns, sort=False, observed=True, dropna=False).ngroup().to_numpy()
 
 
-def _decides(cells: np.ndarray, outcome: np.ndarray) -> bool:
-    """Whether each cell has one outcome, where chance would have mixed them."""
+def _decides(cells: np.ndarray, outcome: np.ndarray, slack: float = 0.0) -> bool:
+    """Whether each cell has one outcome, but for `slack` times as many as the rarer one has."""
     counts, ones = np.bincount(cells), np.bincount(cells, outcome)
-    return len(cells) >= TRIALS_A_CELL * len(counts) and bool(np.all(ones % counts == 0))
+    wrong, rarer = np.minimum(ones, counts - ones).sum(), min(outcome.sum(), (~outcome).sum())
+    return len(cells) >= TRIALS_A_CELL * len(counts) and wrong <= slack * rarer
 
 
 def _separates(values: pd.Series, outcome: np.ndarray) -> bool:
@@ -47,17 +54,32 @@ def _follows_rt(frame: pd.DataFrame, name: str, cells: np.ndarray) -> bool:
     return bool(enough and not (overlap & neighbours).any())
 
 
+def _named_as_accuracy(column: pd.Series) -> bool:
+    words = " ".join(map(str, [column.name, *column.unique()[:MOST_BINS]]))
+    return bool(ACCURACY.search(words))
+
+
 def _is_accuracy(frame: pd.DataFrame, name: str, upper: np.ndarray) -> bool:
-    """Whether it is mostly one of two values, and says if the response matched a column that is
-    evenly split, as a stimulus is."""
+    """Whether it says if the response matched another column. That holds for the stimulus too, so
+    the accuracy is the one that is named so or, failing that, the one that is not evenly split."""
     own = _codes(frame, [name])
-    if own.max() != 1 or abs(own.mean() - 0.5) < 0.1:
+    if own.max() != 1:
         return False
-    stimulus = (own == 1) ^ upper
-    if abs(stimulus.mean() - 0.5) > 0.1:
+    stimulus, named = (own == 1) ^ upper, _named_as_accuracy(frame[name])
+    if not (named or abs(stimulus.mean() - 0.5) < 0.1 < abs(own.mean() - 0.5)):
         return False
-    others = (c for c in frame if c not in (name, "rt", "upper"))
-    return any(_decides(_codes(frame, [other]), stimulus) for other in others)
+    partners = []
+    for other in (c for c in frame if c not in (name, "rt", "upper")):
+        values = frame[other]
+        signed = values.dtype.kind in "if" and values.nunique() > MOST_BINS
+        cells = _codes(frame.assign(**{other: np.sign(values)}) if signed else frame, [other])
+        counts, ones = np.bincount(cells), np.bincount(cells, stimulus)
+        # A stimulus of no strength has no right answer, so a few cells may be mixed.
+        pure = (counts >= TRIALS_A_CELL) & (ones % counts == 0)
+        both = pure.any() and ones[pure].min() == 0 < ones[pure].max()
+        if both and counts[pure].sum() > 0.7 * len(cells):
+            partners.append(values)
+    return bool(partners) and (named or not any(map(_named_as_accuracy, partners)))
 
 
 def _copies(trials: Trials, names: list[str]) -> Iterator[tuple[list[str], str]]:
@@ -72,13 +94,13 @@ def _copies(trials: Trials, names: list[str]) -> Iterator[tuple[list[str], str]]
     for name in names:
         for what, outcome in outcomes.items():
             numbers = frame[name].dtype.kind in "iuf" and _separates(frame[name], outcome)
-            if numbers or _decides(_codes(frame, [name]), outcome):
+            if numbers or _decides(_codes(frame, [name]), outcome, SLACK[what]):
                 yield [name], what
         if trials.coding == "response" and outcomes and _is_accuracy(frame, name, upper):
             yield [name], "the accuracy"
         others = [other for other in factors if other != name]
         for by in (["subject"], ["subject", *others])[: 1 + bool(others)]:
-            if _follows_rt(frame, name, _codes(frame, by)):
+            if frame["rt"].nunique() > MOST_BINS and _follows_rt(frame, name, _codes(frame, by)):
                 yield [name], "the RT"
     for what, outcome in outcomes.items() if len(factors) > 1 else ():
         if _decides(_codes(frame, factors), outcome):
@@ -100,6 +122,6 @@ def refuse_outcomes(trials: Trials, columns: Iterable[str]) -> None:
     for found, what in () if trials.omitted.all() else _copies(trials, names):
         perfect = " If it is the stimulus, and nobody erred, give stimulus= to read_trials."
         raise InputError(
-            f"The model uses {listing(found)}, from which {what} can be told on every trial. "
+            f"The model uses {listing(found)}, from which {what} can be told. "
             f"{advice}{perfect * (what == 'the response')}"
         )

@@ -174,7 +174,7 @@ class Design:
         """The columns that have slopes, with their means."""
         codings = (coding for p in self.predictors.values() for coding in p.codings)
         means = {c.atom.column: float(c.mean) for c in codings if isinstance(c, Covariate)}
-        return {column: mean for column, mean in means.items() if column not in self.factors}
+        return means
 
     @cached_property
     def between(self) -> list[str]:
@@ -220,8 +220,19 @@ class Design:
             return links.BEND_WIDTH
         return links.BEND_CENTRE
 
-    def mapping(self, frame: pd.DataFrame, sign: np.ndarray | float = 1.0) -> Mapping:
-        """The parameters of each row of `frame`. `sign` is that of the drift in stimulus coding."""
+    def mapping(
+        self, frame: pd.DataFrame, sign: np.ndarray | float = 1.0, of: str | None = None
+    ) -> Mapping:
+        """The parameters of each row of `frame`. `sign` is that of the drift in stimulus coding.
+
+        If the rows are the cells `of` one parameter, others that take its covariates as factors
+        average over them.
+        """
+        slopes = {*self.predictors[of].covariates} if of else set()
+        seen = {
+            n: frame.drop(columns=[*slopes & {*p.factors} & {*frame}]) if slopes else frame
+            for n, p in self.predictors.items()
+        }
         family, names = self.spec.process.family, list(self.spec.parameters)
         sz = "sz_absolute" if "sz_absolute" in names else "sz"
         rules = [
@@ -232,7 +243,7 @@ class Design:
             family.v_is_logit and self.fixed.get("dc") != 0,
             self.size,
         ]
-        rows = [self._sparse(n, frame) if n in self.predictors else self.fixed[n] for n in names]
+        rows = [self._sparse(n, seen[n]) if n in seen else self.fixed[n] for n in names]
         signs = np.broadcast_to(sign, len(frame)).astype(float)
         return Mapping.build(self.parameters, rows, signs, np.array(rules))
 

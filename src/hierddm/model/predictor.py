@@ -218,5 +218,10 @@ def resolve(
             )
         else:
             predictor = _with_default_variation(predictor, rules, by_subject, between, coder)
+    if "gain" in rules.override and not predictor.gain and frame["subject"].nunique() > 1:
+        raise InputError(
+            f"{parameter.name} has no gain, since its formula names its subject terms or has too "
+            "few effects. Drop the prior on it."
+        )
     rules.check_terms({effect.block.name for effect in predictor.effects})
     return predictor

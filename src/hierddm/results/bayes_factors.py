@@ -14,7 +14,7 @@ from scipy.special import logsumexp
 
 from hierddm.errors import InputError
 from hierddm.model.bound import BoundModel
-from hierddm.model.design import Design
+from hierddm.model.design import Design, Span
 from hierddm.model.draws import Density, Draws
 from hierddm.model.formula import parse_formula
 from hierddm.results.estimates import mixing
@@ -40,20 +40,23 @@ type FarDensity = Callable[[str, np.ndarray, np.ndarray], Density]
 """The posterior density at a null that the draws seldom reach."""
 
 
-def term_null(design: Design, name: str, term: str) -> Null:
-    """That all of a term's coefficients are zero."""
+def find_term(design: Design, name: str, term: str) -> Span[Any]:
+    """As the formula has it, or by its columns alone."""
     spans = [s for s in design.group_spans if s.parameter == name and s.block.term]
     wanted = [t for t in parse_formula(name, str(term)).terms if t]
 
-    def same(span: Any) -> bool:
-        columns = [[atom.column for atom in t] for t in wanted]
-        return [span.block.term] == wanted or [[a.column for a in span.block.term]] == columns
-
-    found = [span for span in spans if [span.block.term] == wanted] or list(filter(same, spans))
+    columns = [[atom.column for atom in t] for t in wanted]
+    found = [s for s in spans if [s.block.term] == wanted]
+    found = found or [s for s in spans if [[atom.column for atom in s.block.term]] == columns]
     if len(found) != 1:
         known = ", ".join(span.block.name for span in spans) or "none"
         raise InputError(f"{term!r} is not one term of {name}. Its terms are: {known}.")
-    return Null(name, np.eye(design.group_size)[found[0].at], np.zeros(found[0].block.width))
+    return found[0]
+
+
+def term_null(design: Design, span: Span[Any]) -> Null:
+    """That all of a term's coefficients are zero."""
+    return Null(span.parameter, np.eye(design.group_size)[span.at], np.zeros(span.block.width))
 
 
 class _Prior:

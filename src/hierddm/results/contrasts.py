@@ -17,11 +17,9 @@ from hierddm.model.priors import to_link
 from hierddm.results.bayes_factors import Null
 from hierddm.results.estimates import Quantities, by_chain, describe_with_direction
 from hierddm.results.grid import parameter_cells
+from hierddm.results.signs import refuse_opposite_signs
 
 type Selection = Mapping[str, Any]
-
-SURE = 0.95
-"""A drift has a sign if this share of its draws do."""
 
 
 def free_parameter(design: Design, name: str) -> Predictor:
@@ -132,15 +130,18 @@ class Difference:
     def _sum(self, by_side: list[np.ndarray]) -> np.ndarray:
         return sum(sign * x for sign, x in zip((1, -1, -1, 1), by_side, strict=False))  # type: ignore[return-value]
 
-    def _linear(self, x: np.ndarray, **at: float) -> list[np.ndarray]:
-        return [self.design.mapping(side.assign(**at)).linear(self.name, x) for side in self.sides]
+    def _linear(self, x: np.ndarray) -> list[np.ndarray]:
+        return [self.design.mapping(side, of=self.name).linear(self.name, x) for side in self.sides]
 
     def values(self, x: np.ndarray) -> np.ndarray:
         """On the natural scale. A difference of differences is on the link scale, since the link
         alone would make one on any other."""
         if len(self.sides) > 2:
             return self._sum([cells.mean(axis=1) for cells in self._linear(x)])
-        means = [self.design.mapping(s).reported(self.name, x).mean(axis=1) for s in self.sides]
+        means = [
+            self.design.mapping(s, of=self.name).reported(self.name, x).mean(axis=1)
+            for s in self.sides
+        ]
         return self._sum(means) - (self.value or 0.0)
 
     def null(self) -> Null:
@@ -158,40 +159,9 @@ class Difference:
         return Null(self.name, weights[None], np.array([at], float))
 
     def check_signs(self, x: np.ndarray) -> None:
-        """Refuse to average drifts toward one response with drifts toward the other, unless the
-        user listed those cells or the difference is the same in all of them."""
-        design, predictor = self.design, self.design.predictors[self.name]
-        if self.name != "v" or design.trials.coding != "response" or self.value is not None:
-            return
-        named = {column for selection in self.selections for column in selection}
-        factors = [factor for factor in predictor.factors if factor not in {*named, "subject"}]
-        places: list[dict[str, float]] = [{}]
-        for column in (c for c in predictor.covariates if c not in {*named, *design.between}):
-            places += [{column: at} for at in design.trials.frame[column].quantile([0.1, 0.9])]
-
-        def by_cell(x: np.ndarray) -> list[np.ndarray]:
-            """For each side, a column for each combination of what the user left open."""
-            keys = [[side[f].to_numpy() for f in factors] or [0] * len(side) for side in self.sides]
-            parts = [
-                [pd.DataFrame(v.T).groupby(k, sort=False).mean().T.to_numpy()
-                 for v, k in zip(self._linear(x, **at), keys, strict=True)]
-                for at in places
-            ]  # fmt: skip
-            return [np.hstack(side) for side in zip(*parts, strict=True)]
-
-        varies = np.ptp(self._sum(by_cell(np.eye(design.group_size))), axis=1).max() > 1e-9
-        for side in by_cell(x) if varies else ():
-            toward = (side > 0).mean(axis=0)
-            if toward.max() >= SURE and toward.min() <= 1 - SURE:
-                lower, upper = design.trials.labels
-                column = [*factors, *places[-1]][0]
-                raise InputError(
-                    f"This contrast would average drifts toward {upper!r} with drifts toward "
-                    f"{lower!r}, and a difference in ability would cancel. Use stimulus coding "
-                    "(stimulus= in read_trials), or choose cells of one sign by naming "
-                    f"{', '.join(dict.fromkeys([column, *factors]))} on both sides. To ask about a "
-                    "bias, name all the levels, or a covariate's middle value."
-                )
+        if self.value is None:
+            named = {column for selection in self.selections for column in selection}
+            refuse_opposite_signs(self.design, x, self.name, self.sides, named)
 
     def table(self, draws: Draws, rope: float | tuple[float, float] | None) -> pd.DataFrame:
         values = self.values(draws.pooled.x)

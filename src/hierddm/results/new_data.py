@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hierddm.data.messages import show
 from hierddm.data.new_rows import read_new_rows
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
 from hierddm.likelihood.observed import simulate_trials
 from hierddm.model.bound import BoundModel
-from hierddm.model.coding import sorted_levels
+from hierddm.model.coding import Covariate, sorted_levels
 from hierddm.model.draws import Draws
 from hierddm.model.predictor import ItemEffect
 from hierddm.results.estimates import Quantities, by_chain
@@ -44,10 +45,10 @@ def _completed(model: BoundModel, rows: pd.DataFrame) -> pd.DataFrame:
         values = pd.Series(np.nan, rows.index)
         if "subject" in rows and column in people:
             values = people[column].reindex(rows["subject"]).reset_index(drop=True)
-        if column in design.covariates and not spare:
+        if column in design.covariates.keys() - design.factors and not spare:
             values = values.fillna(design.covariates[column])
-        near = get_close_matches(column, map(str, spare - {*design.trials.frame}), 1)
-        if not values.isna().any():
+        near = get_close_matches(column, map(str, spare - {*design.trials.frame}), 1, 0.7)
+        if not (near or values.isna().any()):
             rows[column] = values
         elif column not in items or column in design.factors or near:
             hint = f" Is {near[0]!r} meant?" if near else ""
@@ -68,8 +69,18 @@ class NewRows:
         self.model, design = model, model.design
         labels = [*design.factors, *(span.effect.column for span in design.item_spans)]
         labels += filter(None, [design.spec.sd_by])
-        rows = read_new_rows(given, design.trials, labels, list(design.covariates))
+        rows = read_new_rows(
+            given, design.trials, labels, [c for c in design.covariates if c not in labels]
+        )
         self.frame = self._keyed = _completed(model, rows)
+
+        for coding in (c for p in design.predictors.values() for c in p.codings):
+            with np.errstate(all="ignore"):
+                if (
+                    isinstance(coding, Covariate)
+                    and not np.isfinite(coding.encode(self.frame, True)).all()
+                ):
+                    raise InputError(f"{coding.atom} is not finite in some of the new rows.")
 
         def widened(item: ItemEffect) -> ItemEffect:
             seen = sorted_levels(self.frame.get(item.column, pd.Series()))
@@ -81,9 +92,11 @@ class NewRows:
         }
         self.newcomers, roster = self.frame[:0], design.subjects
         if "subject" in rows and (new := ~rows["subject"].isin(design.subjects)).any():
-            if not design.effects_each:
+            if not design.effects_each or "subject" in design.factors:
+                stranger = show(rows["subject"][new].iloc[0])
                 raise InputError(
-                    "This fit has no subject effects, so it cannot predict new people."
+                    f"This fit has no subject effects to draw {stranger} from, so it cannot "
+                    "predict new people."
                 )
             # One name in two groups is the same draw of a person, placed in each.
             keys = self.frame.loc[new, ["subject", *self.frame.filter(design.between)]]

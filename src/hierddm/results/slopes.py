@@ -47,7 +47,7 @@ class Slope:
         centre = design.covariates[self.covariate] if self.at is None else self.at
         step = STEP * design.trials.frame[self.covariate].std()
         above, below = (cells.assign(**{self.covariate: centre + s}) for s in (step, -step))
-        return design.mapping(above), design.mapping(below), 2 * step
+        return design.mapping(above, of=self.name), design.mapping(below, of=self.name), 2 * step
 
     def values(self, x: np.ndarray, link: bool = False) -> np.ndarray:
         """A row for each row of `x`, and a column for each cell."""

@@ -71,7 +71,7 @@ def _set_parameter(design: Design, name: str, value: Any, slopes: Any, x: np.nda
     link, basis = predictor.parameter.link, np.eye(design.group_size)
 
     def rows(**covariates: float) -> np.ndarray:
-        return design.mapping(cells.assign(**covariates)).linear(name, basis).T
+        return design.mapping(cells.assign(**covariates), of=name).linear(name, basis).T
 
     level, equations = rows() @ x, []
     if value is not None:
@@ -131,13 +131,15 @@ def _deviations(variation: Variation, truth: Mapping[str, Any]) -> np.ndarray:
 
 
 def _correlations(variation: Variation, stated: Any) -> np.ndarray:
-    """The free entries of the triangular matrix. "v" is the intercept, and "v:theta" a slope."""
-    effects = {
-        span.parameter + (f":{span.block.name}" if span.block.term else ""): span.at.start
-        for span in variation.design.subject_spans
-        if span.block.width == 1 and span.at.start in variation.pairs
-        if len(span.block.report()[0]) == 1
-    }
+    """The free entries of the triangular matrix. "v" is the intercept, "v:theta" a slope and
+    "v:task[A]" a level."""
+    effects = {}
+    for span in variation.design.subject_spans:
+        names, matrix = span.block.report()
+        if (len(names) == 1 or span.block.per_level) and span.at.start in variation.pairs:
+            for name, weights in zip(names, matrix, strict=True):
+                label = f"{span.parameter}:{name}" if span.block.term else span.parameter
+                effects[label] = span.at.start + int(weights.argmax())
     if stated and not effects:
         raise InputError('True correlations need a model with them, as in correlated=["v", "a"].')
     matrix = np.eye(variation.design.effects_each)
