@@ -71,15 +71,18 @@ def ratios(rows):
 # For each part: its table on the page, its label there, one replicate, how many, and the summary.
 PARTS = {
     **{
-        f"{model}-{name}": (
-            "splits", {"study": name, "model": model},
-            partial(splits.halved, name, model == "full"), count, by_split,
+        f"{prefix}-{name}": (
+            "splits", {"study": name, "model": kind}, partial(splits.halved, name, kind), 200,
+            by_split,
         )
-        for model, count in (("plain", 200), ("full", 20)) for name in splits.STUDIES
+        for prefix, kind, names in (
+            ("splits", "sz = 0", splits.STUDIES), ("plain", "plain", ["speed_acc"])
+        )
+        for name in names
     },
     **{
         f"simulated-{kind.split()[0]}": (
-            "simulated", {"people": kind}, partial(people.unlike_the_model, kind), 40,
+            "simulated", {"people": kind}, partial(people.unlike_the_model, kind), 30,
             false_findings,
         )
         for kind in KINDS
@@ -88,7 +91,7 @@ PARTS = {
     **{
         f"verdict-{case.split()[0]}": (
             "verdict", {"truth": case}, partial(verdicts.verdict, case),
-            16 if missing else 100, alarms,
+            16 if missing else 80, alarms,
         )
         for case, (_, missing) in verdicts.CASES.items()
     },

@@ -22,10 +22,11 @@ from hierddm.model.settings import Settings
 FAMILIES = ("wiener", "ou", "accumulator", "poisson")
 LEXICAL, PAPER = ("lexical_decision", "speed_acc"), ("lexical_decision_paper", "speed_acc")
 ALIKE = "lexical_decision_alike", "speed_acc"
+POOLED = {"accumulator": ["sv", "kappa", "step"], "poisson": ["concentration", "kappa", "rate"]}
 FITS = {
     **{family: (*LEXICAL, family, {}) for family in FAMILIES},
     **{f"paper-{family}": (*PAPER, family, {}) for family in FAMILIES},
-    **{f"alike-{family}": (*ALIKE, family, {}) for family in FAMILIES},
+    **{f"alike-{family}": (*ALIKE, family, {"pooled": POOLED.get(family)}) for family in FAMILIES},
     "one-a": (*LEXICAL, "wiener", {"a": None}),
     "cavanagh": ("theta_eeg", "cavanagh_theta", "wiener", {"a": None}),
     "theta_eeg": ("theta_eeg", "cavanagh_theta", "wiener", {}),

@@ -17,7 +17,7 @@ from hierddm.model.bound import BoundModel
 from hierddm.model.priors import EffectPrior
 from hierddm.model.settings import Settings
 
-SAMPLING = {"chains": 2, "draws": 500, "cores": 1}
+SAMPLING = {"chains": 2, "draws": 300, "cores": 1}
 # The column, the parameter, the people, the SD of their effect, and its sizes on the link scale.
 CASES = {
     "within, a": ("task", "a", 12, 0.03, (0.0, 0.04, 0.09, 0.16, 0.25)),

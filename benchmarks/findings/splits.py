@@ -9,7 +9,8 @@ import pandas as pd
 import hierddm as hd
 from findings.fitting import PLAIN, SHORT, interval, mixing
 
-MOST_TRIALS = 400
+MODELS = {"sz = 0": ({"sz": 0}, 200), "plain": (PLAIN, 400)}
+"""What each fixes, and the most trials that it takes from a person."""
 WORDS = ["high", "low", "very_low"]
 NONWORDS = [f"nw_{level}" for level in WORDS]
 
@@ -70,16 +71,16 @@ def _rows(data, name):
     return pd.read_csv(data / f"{name}.csv").query(STUDIES[name].rows)
 
 
-def halved(name, full, data, seed):
+def halved(name, kind, data, seed):
     """Drift, caution and non-decision time may all differ by either split, in any condition."""
     study, rng = STUDIES[name], np.random.default_rng(seed)
-    person = study.reading["subject"]
-    rows = _rows(data, name).sample(frac=1, random_state=rng).groupby(person).head(MOST_TRIALS)
+    person, (fixed, most) = study.reading["subject"], MODELS[kind]
+    rows = _rows(data, name).sample(frac=1, random_state=rng).groupby(person).head(most)
     ranks = {who: k for k, who in enumerate(rng.permutation(rows[person].unique()))}
     halves = {"people": rows[person].map(ranks), "trials": rows.groupby(person).cumcount()}
     rows = rows.assign(**{split: np.where(k % 2, "A", "B") for split, k in halves.items()})
     formulas = {key: f"(people + trials) * ({columns})" for key, columns in study.columns.items()}
-    model = hd.Model(**formulas, **{} if full else PLAIN)
+    model = hd.Model(**formulas, **fixed)
     fit = model.fit(hd.read_trials(rows, **study.reading), seed=seed, **SHORT)
     return [
         {"split": split, "cells": label}

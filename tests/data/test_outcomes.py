@@ -75,6 +75,12 @@ def test_accuracy_is_told_from_a_stimulus_that_is_uneven_or_signed(rows):
     assert "Factors: truth" in hd.Model(v="truth").describe(read(guessing, **RESPONSE))
 
 
+@pytest.mark.parametrize("name", ["corrAns", "correct_side", "has_error"])
+def test_a_stimulus_whose_name_sounds_like_accuracy_is_accepted(rows, name):
+    trials = read(rows.rename(columns={"truth": name}), **RESPONSE)
+    assert f"Factors: {name}" in hd.Model(v=name).describe(trials)
+
+
 def test_a_planned_design_with_stand_in_rts_is_accepted(rows):
     assert len(hd.Model(v="task").prior_predictive(read(rows.assign(rt=0.5)), draws=1))
 

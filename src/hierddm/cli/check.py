@@ -57,8 +57,10 @@ def run(args: argparse.Namespace) -> int:
     keywords = file.data if file else guess_keywords(args.data)
     trials, factors = read_trials(args.data, **keywords), args.factors
     if file and file.spec.columns:
+        from hierddm.data.outcomes import refuse_outcomes
         from hierddm.model.design import Design
 
+        refuse_outcomes(trials, file.spec.columns)
         design = Design.build(file.spec, trials)
         factors = factors or design.factors or None
     result = audit(trials, factors)

@@ -17,7 +17,7 @@ SAME_ORDER = 0.95
 SLACK = {"the response": 0.0, "the accuracy": 0.1}
 """An easy stimulus may foretell nearly every response, but nothing foretells the errors."""
 ACCURACY = re.compile(
-    r"acc(?!ept|ent)|(?<![a-z])(in)?corr(?!ect.?(key|resp|ans))|err|wrong|feedback", re.IGNORECASE
+    r"acc(?!ept|ent)|corr(?!(ect)?[ ._]?(key|resp|ans|side))|error|wrong|feedback", re.IGNORECASE
 )
 
 
@@ -66,7 +66,8 @@ def _is_accuracy(frame: pd.DataFrame, name: str, upper: np.ndarray) -> bool:
     if own.max() != 1:
         return False
     stimulus, named = (own == 1) ^ upper, _named_as_accuracy(frame[name])
-    if not (named or abs(stimulus.mean() - 0.5) < 0.1 < abs(own.mean() - 0.5)):
+    uneven, other_uneven = abs(own.mean() - 0.5), abs(stimulus.mean() - 0.5)
+    if not (uneven > 0.05 if named else other_uneven < 0.1 < uneven):
         return False
     partners = []
     for other in (c for c in frame if c not in (name, "rt", "upper")):
@@ -79,7 +80,8 @@ def _is_accuracy(frame: pd.DataFrame, name: str, upper: np.ndarray) -> bool:
         both = pure.any() and ones[pure].min() == 0 < ones[pure].max()
         if both and counts[pure].sum() > 0.7 * len(cells):
             partners.append(values)
-    return bool(partners) and (named or not any(map(_named_as_accuracy, partners)))
+    rival = any(map(_named_as_accuracy, partners))
+    return bool(partners) and (not rival or (named and uneven > other_uneven))
 
 
 def _copies(trials: Trials, names: list[str]) -> Iterator[tuple[list[str], str]]:

@@ -22,7 +22,8 @@ import pandas as pd
 from hierddm.errors import InputError
 from hierddm.model.coding import level_codes, sorted_levels
 from hierddm.model.design import Design, Span
-from hierddm.model.predictor import ItemEffect, encode, is_between
+from hierddm.model.patterns import Patterns
+from hierddm.model.predictor import ItemEffect, is_between
 
 GAIN_TERM = "(gain)"
 
@@ -210,40 +211,12 @@ class Variation:
         return np.flatnonzero(np.concatenate([sds, others]))
 
     @cached_property
-    def _spanning(self) -> dict[str, tuple[pd.DataFrame, np.ndarray]]:
-        """For each gain: a few within-subject rows, and the matrix from values there to effects."""
-        from scipy.linalg import qr
-
-        found = {}
-        for name, predictor in self.design.predictors.items():
-            if predictor.gain:
-                blocks = tuple(effect.block for effect in predictor.subject)
-                columns = sorted({atom.column for block in blocks for atom in block.term})
-                rows = self.design.cells[columns].drop_duplicates()
-                coded = encode(blocks, rows)
-                chosen = qr(coded.T, mode="r", pivoting=True)[1][: coded.shape[1]]
-                found[name] = rows.iloc[chosen], np.linalg.pinv(coded[chosen])
-        return found
+    def _patterns(self) -> Patterns:
+        return Patterns(self.design)
 
     def patterns(self, people: pd.DataFrame) -> np.ndarray:
-        """For each person, the matrix from the group's coefficients to what their gains scale:
-        the effects that the group's formula gives someone with their between-subject values."""
-        design = self.design
-        patterns = np.zeros((len(people), design.effects_each, design.group_size))
-        between = people.filter(design.between).reset_index(drop=True)
-        for name, (rows, inverse) in self._spanning.items():
-            group, own = (
-                [span for span in spans if span.parameter == name]
-                for spans in (design.group_spans, design.subject_spans)
-            )
-            coded = encode(tuple(s.block for s in group), between.merge(rows, how="cross"))
-            effects = inverse @ coded.reshape(len(people), len(rows), -1)
-            at = (
-                slice(own[0].at.start, own[-1].at.stop),
-                slice(group[0].at.start, group[-1].at.stop),
-            )
-            patterns[:, *at] = effects
-        return patterns * (self.gain_column >= 0)[:, None]
+        """For each person, the matrix from the group's coefficients to what their gains scale."""
+        return self._patterns.of(people) * (self.gain_column >= 0)[:, None]
 
     @cached_property
     def kinds(self) -> tuple[np.ndarray, pd.DataFrame]:

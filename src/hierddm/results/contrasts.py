@@ -71,6 +71,9 @@ def _matched(design: Design, name: str, selections: list[Selection]) -> list[pd.
     ]
     if not common:
         return sides
+    keys = [list(side[common].itertuples(index=False)) for side in sides]
+    if all(own == keys[0] for own in keys):
+        return sides
     ran = [side[common].drop_duplicates() for side in sides]
     shared = reduce(pd.DataFrame.merge, ran)
     shared = shared if len(shared) else pd.concat(ran).drop_duplicates()

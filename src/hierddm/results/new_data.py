@@ -15,6 +15,7 @@ from hierddm.errors import InputError
 from hierddm.likelihood.observed import simulate_trials
 from hierddm.model.bound import BoundModel
 from hierddm.model.coding import Covariate, sorted_levels
+from hierddm.model.design import Design
 from hierddm.model.draws import Draws
 from hierddm.model.predictor import ItemEffect
 from hierddm.results.estimates import Quantities, by_chain
@@ -32,12 +33,9 @@ def _completed(model: BoundModel, rows: pd.DataFrame) -> pd.DataFrame:
     other column could be meant for it."""
     design, rows = model.design, rows.copy()
     people = model.variation.people.set_index(design.subjects)
-    spare = {*rows} - {
-        *design.spec.columns,
-        *design.trials.reserved,
-        *design.trials.subject_columns,
-    }
-    spare -= {design.trials.rules.get(role) for role in ("stimulus", "deadline")}
+    trials = design.trials
+    spare = {*rows} - {*design.spec.columns, *trials.reserved, *trials.subject_columns}
+    spare -= {trials.rules.get(role) for role in ("stimulus", "deadline")}
     items = [span.effect.column for span in design.item_spans]
     wanted = [*design.factors, *design.covariates, *items]
     wanted += filter(None, [design.spec.sd_by] * ("subject" in rows))
@@ -47,7 +45,7 @@ def _completed(model: BoundModel, rows: pd.DataFrame) -> pd.DataFrame:
             values = people[column].reindex(rows["subject"]).reset_index(drop=True)
         if column in design.covariates.keys() - design.factors and not spare:
             values = values.fillna(design.covariates[column])
-        near = get_close_matches(column, map(str, spare - {*design.trials.frame}), 1, 0.7)
+        near = get_close_matches(column, map(str, spare - {*trials.frame}), 1, 0.7)
         if not (near or values.isna().any()):
             rows[column] = values
         elif column not in items or column in design.factors or near:
@@ -56,6 +54,14 @@ def _completed(model: BoundModel, rows: pd.DataFrame) -> pd.DataFrame:
                 f"The new rows need the column {column!r}, which the model uses.{hint}"
             )
     return rows
+
+
+def _check_finite(design: Design, rows: pd.DataFrame) -> None:
+    codings = (coding for predictor in design.predictors.values() for coding in predictor.codings)
+    for coding in (coding for coding in codings if isinstance(coding, Covariate)):
+        with np.errstate(all="ignore"):
+            if not np.isfinite(coding.encode(rows, centred=True)).all():
+                raise InputError(f"{coding.atom} is not finite in some new rows. Drop them.")
 
 
 class NewRows:
@@ -69,18 +75,10 @@ class NewRows:
         self.model, design = model, model.design
         labels = [*design.factors, *(span.effect.column for span in design.item_spans)]
         labels += filter(None, [design.spec.sd_by])
-        rows = read_new_rows(
-            given, design.trials, labels, [c for c in design.covariates if c not in labels]
-        )
+        numbers = [column for column in design.covariates if column not in labels]
+        rows = read_new_rows(given, design.trials, labels, numbers)
         self.frame = self._keyed = _completed(model, rows)
-
-        for coding in (c for p in design.predictors.values() for c in p.codings):
-            with np.errstate(all="ignore"):
-                if (
-                    isinstance(coding, Covariate)
-                    and not np.isfinite(coding.encode(self.frame, True)).all()
-                ):
-                    raise InputError(f"{coding.atom} is not finite in some of the new rows.")
+        _check_finite(design, self.frame)
 
         def widened(item: ItemEffect) -> ItemEffect:
             seen = sorted_levels(self.frame.get(item.column, pd.Series()))
