@@ -22,6 +22,8 @@ RATIO = 6.0
 # the mass left out.
 MISMATCH, REMAINDER = 1.5e-6, 2e-8
 SHORTEST, LONGEST, DEEPEST = 1e-100, 1e9, 40
+# Only rounding error, as from a start on the boundary, needs more splits, and none would cure it.
+MOST_SPLITS = 500
 # Rows of `sums`: the density and its slope, alone and times (time - centre), then the gradient.
 MASS, MOMENT, RISE, RISE_MOMENT, GRADIENT = range(5)
 
@@ -110,7 +112,7 @@ def integrate(
         store(sums, (j, 0), 0.0)
     scale, mass, scaled_floor = -math.inf, 0.0, floor
     pivot = edge = min(high, max(RATIO * low, 1.0))
-    ascending = False
+    ascending, splits = False, 0
     while True:
         if ascending:
             start, stop = edge, min(high, RATIO * edge)
@@ -139,13 +141,14 @@ def integrate(
             whole = False
             allowed = MISMATCH / care * (mass + abs(added) * size + scaled_floor)
             noisy = mismatch <= 30.0 * scratch.noise * half
-            if mismatch * size > allowed and not noisy and depth < DEEPEST and half > 1e-9 * stop:
+            may_split = splits < MOST_SPLITS and depth < DEEPEST and half > 1e-9 * stop
+            if mismatch * size > allowed and not noisy and may_split:
                 # The heavier half goes first, so that the lighter one needs less care.
                 middle = panel[0] ** 4
                 rising = scratch.out[0, ORDER - 1] > scratch.out[0, 0]
                 stack[depth, 0], stack[depth, 1] = (start, middle) if rising else (middle, stop)
                 start, stop = (middle, stop) if rising else (start, middle)
-                depth += 1
+                depth, splits = depth + 1, splits + 1
                 continue
             _add_panel(scratch, panel, size, weight)
             mass += added * size
