@@ -2,7 +2,7 @@
 
     python benchmarks/false_findings.py DATA_FOLDER [PART ...]
 
-With no parts named it runs them all, which takes about an hour on two cores. A part's name may be
+With no parts named it runs them all, which takes over an hour on two cores. A part's name may be
 cut short to pick several. Run it again to carry on, and delete the work folder to start afresh.
 """
 

@@ -56,16 +56,13 @@ def fit_one(name, args):
 
 
 def compare(args):
+    """Rank the families that have been fitted under each design."""
     for design in ("paper", "alike"):
-        fits = {name: hd.load(args.work / f"{design}-{name}-{args.seed}.nc") for name in FAMILIES}
+        files = {name: args.work / f"{design}-{name}-{args.seed}.nc" for name in FAMILIES}
+        fits = {name: hd.load(file) for name, file in files.items() if file.exists()}
         table = hd.compare(fits).drop(columns=["se", "differs_between_people"])
         table["waic_diff"] = hd.compare(fits, "waic")["elpd_diff"]
         write_result("comparison", design, table.round(1).reset_index().to_dict("records"))
-        if design == "paper":
-            decay = fits["ou"].summary().query("parameter == 'decay'").dropna(axis=1).round(3)
-            write_result("comparison", "decay", decay.to_dict("records"))
-            hd.plot_comparison(fits).savefig(ROOT / "docs/images/four_families.png", dpi=80)
-            hd.plot_qpfs(fits).savefig(ROOT / "docs/images/four_qpfs.png", dpi=80)
 
 
 def docs():

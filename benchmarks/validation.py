@@ -251,6 +251,8 @@ def write_page(results, page):
         "All data on this page are simulated. `python benchmarks/validation.py PART` runs the part "
         "that a heading names, and `python benchmarks/validation.py docs` writes this page. "
         "[Simulated studies](studies.md) explains the methods.",
+        "These results are for the priors, hierarchy and contaminants of version 0.1.0. "
+        "[False findings](false-findings.md) tests the current defaults.",
         "The fits are short, so most miss the convergence rule of a single fit (R-hat at most "
         "1.01, bulk ESS at least 400, no divergences). They are counted, and kept in every figure. "
         '"Poorly mixed" means an R-hat over 1.05, and "divergent" means one divergence or more. '
