@@ -133,7 +133,7 @@ class Frame:
         widths = np.sqrt(q.items + spread[self.variation.item_sd] ** -2.0)
         noise[items_start:] = step[items_start:] * widths
         placed = self.place(unit)
-        effects = (x - placed.x)[size:items_start].reshape(len(design.subjects), each, 1)
+        effects = design.subject_rows(x - placed.x)[..., None]
         own = np.linalg.solve(placed.subject_factors[..., :each].mT, effects)
         noise[size:items_start] = own.ravel()
         return unit

@@ -25,9 +25,7 @@ def _by_subject(model: BoundModel, frame: Frame, unit: np.ndarray) -> np.ndarray
 
 def _subject_coordinates(frame: Frame, unit: np.ndarray) -> np.ndarray:
     """A view, with a row for each subject."""
-    design, noise = frame.variation.design, unit[frame.variation.size :]
-    own = noise[design.group_size : design.items_start]
-    return own.reshape(len(design.subjects), design.effects_each)
+    return frame.variation.design.subject_rows(unit[frame.variation.size :])
 
 
 class Leap(NamedTuple):
@@ -41,7 +39,7 @@ class Leap(NamedTuple):
     @classmethod
     def of(cls, frame: Frame, rival: Rival) -> "Leap":
         placed, design = frame.place(np.zeros(frame.size)), frame.variation.design
-        centre = placed.x[design.group_size : design.items_start].reshape(rival.here.effects.shape)
+        centre = design.subject_rows(placed.x)
         factor = placed.subject_factors[rival.people, :, : design.effects_each]
         places, roots = [], []
         for reading in (rival.here, rival.there):

@@ -56,12 +56,11 @@ class People:
 
     def with_effects(self, effects: np.ndarray) -> np.ndarray:
         design, x = self.curvature.model.design, self.x.copy()
-        x[design.group_size : design.items_start] = effects.ravel()
+        design.subject_rows(x)[:] = effects
         return x
 
     def _own(self, x: np.ndarray) -> np.ndarray:
-        design = self.curvature.model.design
-        return x[design.group_size : design.items_start].reshape(self.prior.shape[:2]).copy()
+        return self.curvature.model.design.subject_rows(x).copy()
 
     def _log_density(self, effects: np.ndarray) -> np.ndarray:
         by_cell = self.curvature.model.evaluate(self.with_effects(effects)).total

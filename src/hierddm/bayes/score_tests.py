@@ -82,7 +82,7 @@ def _candidates(design: Design, stimuli: set[str]) -> Iterator[Candidate]:
             absent = [term for term in absent if not {atom.column for atom in term} & stimuli]
         for term in absent if name not in DECISIONS_ONLY else ():
             block = Block(term, tuple((coder[atom], True) for atom in term))
-            between = any(atom.column in design.between for atom in term)
+            between = design.compares_people(term)
             if block.width <= MOST_WIDTH:
                 yield Candidate(name, block, "between" if between else "within")
         varied = [{atom.column for atom in effect.block.term} for effect in predictor.subject]
@@ -111,7 +111,7 @@ class _Scores:
         assert average, "the likelihood is finite at every draw"
         x, spread = some.x.mean(axis=0), draws.spread.mean(axis=0)
         priors = model.variation.precisions(x, spread)
-        effects = x[design.group_size : design.items_start].reshape(priors.shape[:2])
+        effects = design.subject_rows(x)
 
         terms: list[Any] = [*design.subject_spans, *design.group_spans, *candidates]
         weights = encode(tuple(term.block for term in terms), design.cells)

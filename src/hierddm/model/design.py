@@ -18,7 +18,7 @@ from hierddm.likelihood.contaminants import Contaminants, RtScale, choose_contam
 from hierddm.likelihood.rows import distinct_rows
 from hierddm.model import links
 from hierddm.model.coding import Block, Coder, Covariate, data_order, level_codes, sorted_levels
-from hierddm.model.formula import Formula
+from hierddm.model.formula import Formula, Term
 from hierddm.model.mapping import Mapping, Sparse
 from hierddm.model.predictor import (
     Effect,
@@ -173,8 +173,7 @@ class Design:
     def covariates(self) -> dict[str, float]:
         """The columns that have slopes, with their means."""
         codings = (coding for p in self.predictors.values() for coding in p.codings)
-        means = {c.atom.column: float(c.mean) for c in codings if isinstance(c, Covariate)}
-        return means
+        return {c.atom.column: float(c.mean) for c in codings if isinstance(c, Covariate)}
 
     @cached_property
     def between(self) -> list[str]:
@@ -182,6 +181,13 @@ class Design:
         frame, predictors = self.trials.frame, self.predictors.values()
         used = [c for p in predictors for c in (*p.factors, *p.covariates)] + [self.spec.sd_by]
         return [c for c in dict.fromkeys(used) if c and c != "subject" and is_between(frame, c)]
+
+    def subject_rows(self, x: np.ndarray) -> np.ndarray:
+        """A view of the subjects' part of x, with a row for each."""
+        return x[self.group_size : self.items_start].reshape(len(self.subjects), self.effects_each)
+
+    def compares_people(self, term: Term) -> bool:
+        return any(atom.column in self.between for atom in term)
 
     def prior_moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The centres and scales of the group coefficients' priors."""

@@ -250,7 +250,7 @@ class Variation:
             return groups, patterns
         average = np.repeat(patterns[:1], len(self.groups), axis=0)
         for span in self.design.group_spans:
-            if any(atom.column in self.design.between for atom in span.block.term):
+            if self.design.compares_people(span.block.term):
                 average[..., span.at] = 0.0
         return np.append(groups, range(len(average))), np.concatenate([patterns, average])
 

@@ -56,7 +56,7 @@ def terms_between_people(design: Design) -> set[str]:
     terms = {
         f"{span.parameter}: {span.block.name}"
         for span in design.group_spans
-        if any(atom.column in design.between for atom in span.block.term)
+        if design.compares_people(span.block.term)
     }
     return terms | ({f"sd_by: {design.spec.sd_by}"} if design.spec.sd_by else set())
 
