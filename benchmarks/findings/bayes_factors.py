@@ -5,6 +5,7 @@ neighbours overlap, their draws give the ratio of their marginal likelihoods. Th
 """
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from scipy import stats
@@ -18,6 +19,8 @@ from hierddm.model.priors import EffectPrior
 from hierddm.model.settings import Settings
 
 SAMPLING = {"chains": 2, "draws": 300, "cores": 1}
+STEP = 1.6
+"""Between neighbouring rungs, in SDs of their draws."""
 # The column, the parameter, the people, the SD of their effect, and its sizes on the link scale.
 CASES = {
     "within, a": ("task", "a", 12, 0.03, (0.0, 0.04, 0.09, 0.16, 0.25)),
@@ -39,6 +42,22 @@ def _under(model, span, prior, seed):
     return run_fit(other, Settings(seed=seed, **SAMPLING), None, False).draws.pooled
 
 
+def _ladder(model, span, effect):
+    """Priors with their draws. The data pull each rung back toward the estimate, so the next is
+    placed by where the last one's draws fell: a normal prior moves them by their variance over its
+    own."""
+    centre, width, side = effect.mean(), 0.8 * effect.std(), np.sign(effect.mean())
+    for seed in count():
+        draws = _under(model, span, prior := EffectPrior(centre, width), seed)
+        yield prior, draws
+        left, sd = side * draws.x[:, span.at].mean(), draws.x[:, span.at].std()
+        if left < 0.5 * sd:
+            break
+        centre -= side * min(left, STEP * sd) * (width / sd) ** 2
+    for k in (1, 2):
+        yield (prior := EffectPrior(0.0, sd / 4**k)), _under(model, span, prior, seed + k)
+
+
 def brute_force(fit, name, column):
     model, own = fit.record.model, fit.record.draws.pooled
     design = model.design
@@ -47,12 +66,8 @@ def brute_force(fit, name, column):
         for k, s in enumerate(design.group_spans)
         if (s.parameter, s.block.name) == (name, column)
     )
-    centre, sd = own.x[:, span.at].mean(), own.x[:, span.at].std()
-    rungs = int(np.clip(abs(centre) / sd / 1.3, 1, 14))
-    width = max(0.7 * abs(centre) / rungs, 0.7 * sd)
-    priors = [EffectPrior(centre * k / rungs, width) for k in range(rungs, -1, -1)]
-    priors += [EffectPrior(0.0, min(width, sd) / 4**k) for k in (1, 2)]
-    samples = [own, *(_under(model, span, prior, k) for k, prior in enumerate(priors))]
+    priors, rungs = zip(*_ladder(model, span, own.x[:, span.at]), strict=True)
+    samples = [own, *rungs]
     x, spread = (np.concatenate([getattr(s, f) for s in samples]) for f in ("x", "spread"))
     effect, freedom = x[:, span.at.start], span.effect.prior.freedom
     scale = model.variation.prior_scales(x[:, : design.group_size], spread)[:, number]

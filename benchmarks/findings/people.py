@@ -104,6 +104,7 @@ ADDITIVE_CONTRASTS = {
     "v, groups, easy": (("v", CONTROL | EASY, PATIENT | EASY), 0.4),
     "a, tasks": (("a", EASY, HARD), 2.6 * np.sinh(0.05)),
     "a, groups": (("a", CONTROL, PATIENT), 0.0),
+    "t, tasks": (("t", EASY, HARD), 0.0),
     "t, groups": (("t", CONTROL, PATIENT), 0.0),
 }
 
@@ -111,9 +112,9 @@ ADDITIVE_CONTRASTS = {
 def widths(data, seed):
     """The default model, beside the one that made the people, with wide normal priors."""
     trials, rows = additive_trials(np.random.default_rng(seed)), []
-    formulas = {"v": "group * task", "a": "group + task", "t": "group"}
-    additive = {name: f"{formulas[name]} + (task || id)" for name in "va"}
-    wide = {"v": {"effect": 2.0}, "a": {"effect": 0.3}, "t": {"effect": 0.15}}
+    formulas = {"v": "group * task", "a": "group + task", "t": "group + task"}
+    additive = {name: f"{formulas[name]} + (task || id)" for name in formulas}
+    wide = {"v": {"effect": 2.0}, "a": {"effect": 0.3}, "t": {"effect": 0.15, "subject": 0.25}}
     models = {
         "default": hd.Model(**formulas),
         "additive": hd.Model(**formulas | additive, priors=wide, contaminant_max=4),

@@ -17,6 +17,7 @@ MODELS = {
     "correlated": {"v": "difficulty + (1 | item)", "correlated": ["v", "a", "t"], "sd_by": "old"},
     "gains and leans": {"v": "old * difficulty", "a": "instruction * C(item) + age", "z": 0.5},
     "each level": {"v": "old + (0 + C(item) | id)", "a": "instruction", "sv": "old"},
+    "fading SDs": {"v": "difficulty", "t": "instruction * difficulty"},
 }
 
 
@@ -52,6 +53,7 @@ def test_log_prior_is_the_hierarchy_times_the_jacobian(framed):
         x, _, spread, *_ = frame.place(unit)
         group, factor = x[: design.group_size], variation.cholesky(spread)
         total = stats.norm.logpdf(spread[:scaled], scale=variation.scales).sum()
+        total += np.log(spread[:sds] ** 2 / (spread[:sds] ** 2 + variation.leasts**2)).sum()
         total += np.linalg.slogdet(factor @ factor.T)[1]
         for span, scale in zip(
             design.group_spans, variation.prior_scales(group, spread), strict=True

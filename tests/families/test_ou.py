@@ -167,3 +167,14 @@ def test_parameters_beyond_the_solver_are_refused():
 def test_a_probability_that_needs_centuries_of_waiting_is_refused():
     with pytest.raises(hd.InputError, match="not accurate"):
         hd.OU(v=0.5, a=4.0, decay=9.0).prob(True)
+
+
+@pytest.mark.parametrize("decay", [1.0, 4.9, 12.0, 40.0])
+def test_trimming_sees_decisions_that_are_trapped(decay):
+    """With a large sv most decisions end at once, which hides the tail of those that do not."""
+    values = {"v": 2.0, "a": 2.0, "z": 0.5, "sv": 5.0, "sz": 0, "decay": decay, "t": 0.3, "st": 0.1}
+    high, process = np.array([1.0, 3.0, 8.0, 20.0]), Process("ou")
+    kept = probability(process, process.theta(values)[None], Intervals(np.zeros(4, int), 0.1, high))
+    np.testing.assert_allclose(
+        kept, hd.OU(**values).cdf(high[:, None], [0, 1]).sum(axis=1), 0, 1e-5
+    )

@@ -95,6 +95,17 @@ def test_two_groups_differ_by_about_as_much_as_two_people(trials):
     assert stats.kstest(2 * x[:, at] / np.hypot(sd, 0.1), stats.t(3).cdf).pvalue > CHANCE
 
 
+def test_the_sd_of_an_effect_on_t_is_seldom_tiny_unless_the_prior_is_given(trials):
+    variation, rng = bind(trials, t="task").variation, np.random.default_rng(0)
+    at = [d.name for d in variation.deviations].index("t: task | subject")
+    sds = np.linspace(0, 2, 20_001)
+    mass = np.cumsum(stats.norm.pdf(sds, 0, 0.25) * sds**2 / (sds**2 + 0.02**2))
+    draws = [variation.draw_spread(rng)[at] for _ in range(10_000)]
+    assert stats.kstest(draws, lambda sd: np.interp(sd, sds, mass / mass[-1])).pvalue > CHANCE
+    assert np.flatnonzero(variation.leasts).tolist() == [at]
+    assert not bind(trials, t="task", priors={"t": {"subject": 0.25}}).variation.leasts.any()
+
+
 def test_able_people_make_no_difference_between_groups_look_sure():
     """People differ in the easy task alone, so one SD for the term would be too small there."""
     rows = layout(16, 150, task=["easy", "hard", "harder", "hardest"])

@@ -108,6 +108,24 @@ def test_a_slope_and_wider_and_narrower_priors(alone):
     assert row.prior_sd == pytest.approx(1)
 
 
+@pytest.mark.parametrize("size", [0.6, 0.9])
+def test_a_null_under_which_drift_variability_takes_over_the_effect(size):
+    """Given sv, a trial's distance over its time is normal about v, with variance 1 / T + sv^2."""
+    rows = layout(1, 150, dose=[-1, 1])
+    rows = answered(rows, v=1.5 + size * rows.dose, a=1.4, t=0.3, sv=0.8)
+    time, sign = (rows.rt - 0.3).to_numpy(), rows.dose.to_numpy()
+    sv, by_sv = grid(stats.lognorm(0.6, scale=0.9), 150)
+    null = 2**2 + np.eye(len(rows)) * (1 / time + sv[:, None, None] ** 2)
+    y = 1.4 * (rows.acc.to_numpy() - 0.5) / time - 1.5
+    log_bf = logsumexp(log_normal(y, null + np.outer(sign, sign)) + by_sv)
+    log_bf -= logsumexp(log_normal(y, null) + by_sv)
+    fixed = {name: value for name, value in FIXED.items() if name != "sv"}
+    model = hd.Model(v="dose", priors={"v": {"effect": 1}}, rt_scale=[0.45, 0.55], **fixed)
+    row = model.fit(read(rows), **SAMPLING).slopes("v", "dose").iloc[0]
+    assert row.bf10_error < 0.1
+    assert_matches(row, log_bf)
+
+
 @pytest.mark.parametrize("value", [1.2, 0.7])
 def test_against_a_value(alone, value):
     fit, y, variance = alone

@@ -15,6 +15,7 @@ from hierddm.families import get_family
 from hierddm.families.contract import Prior
 from hierddm.model.bound import BoundModel
 from hierddm.model.description import term_table
+from hierddm.results.storage.resolved import read_model, write_model
 
 STORED = Path(__file__).parent / "stored"
 EXPECTED = json.loads((STORED / "format1_expected.json").read_text())
@@ -120,6 +121,12 @@ def test_format_2_consults_no_default_and_learns_no_coding(monkeypatch):
     pd.testing.assert_series_equal(after.pop("contrasts")[0], before.pop("contrasts")[0])
     assert after == before
     pd.testing.assert_frame_equal(term_table(second.record.model.design), described)
+
+
+def test_a_prior_that_fades_is_stored(study, monkeypatch):
+    stored = write_model(BoundModel.build(hd.Model(t="instruction").spec, study))
+    monkeypatch.setattr("hierddm.model.priors.LEAST_SPREAD", {})
+    assert read_model(stored, study).variation.leasts.max() == 0.02
 
 
 def test_an_old_fit_is_extended_under_its_own_model():

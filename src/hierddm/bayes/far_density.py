@@ -30,8 +30,9 @@ from hierddm.model.draws import Density, Draws
 
 CARRIED, AVERAGED, BATCH, KERNELS = 400, 10, 200, 40
 """How many draws are carried and averaged over, and the size of a proposal's sample and mixture."""
-GOOD_ERROR, GOOD_ENOUGH = 0.06, 0.2
-"""Relative errors: of an integral over the SDs, and of the whole."""
+GOOD_ERROR, GOOD_ENOUGH = 0.06, 0.08
+"""Relative errors: of an integral over the SDs, and of the whole. Where the carried draws miss a
+tail, the whole can be off by a factor of 2 with an error of only 0.11."""
 MOST_BATCHES, KERNEL_FREEDOM = 8, 5.0
 
 

@@ -93,8 +93,8 @@ class Frame:
             q.items, q.linear[items_start:], q.item_origin, q.absorption,
         )  # fmt: skip
         coordinates = Coordinates(
-            v.scales, v.lkj_powers, self._unbounded(self.spread), self.stretch, self.softness,
-            np.array([ring[:2] for ring in self.rings], np.int64),
+            v.scales, v.leasts, v.lkj_powers, self._unbounded(self.spread), self.stretch,
+            self.softness, np.array([ring[:2] for ring in self.rings], np.int64),
             np.array([ring.size for ring in self.rings], float), self.lean_errors,
         )  # fmt: skip
         groups, patterns = v.kind_tables

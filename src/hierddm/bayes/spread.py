@@ -18,6 +18,8 @@ from hierddm.numerics.compiling import allocating, inline
 class Coordinates(NamedTuple):
     scale: np.ndarray
     """Of the priors on the SDs and leans."""
+    least: np.ndarray
+    """The prior on an SD is multiplied by SD^2 / (SD^2 + least^2)."""
     lkj_power: np.ndarray
     centre: np.ndarray
     stretch: np.ndarray
@@ -63,6 +65,8 @@ def spread_at(c: Coordinates, h: Hierarchy, unit: np.ndarray) -> tuple[np.ndarra
         total += math.log(width)
     for i in range(len(c.scale)):
         total -= 0.5 * (spread[i] / c.scale[i]) ** 2.0
+        if i < h.sds and c.least[i]:
+            total -= math.log1p((c.least[i] / spread[i]) ** 2.0)
     length = unit_rows(h, spread)[1]
     for i in range(len(length)):
         total -= c.lkj_power[i] * math.log(length[i])
@@ -78,6 +82,8 @@ def spread_back(
     for i in range(len(spread)):
         if i < len(c.scale):
             by[i] -= weight * spread[i] / (c.scale[i] * c.scale[i])
+            if i < h.sds and c.least[i]:
+                by[i] += weight * 2.0 / (spread[i] * (1.0 + (spread[i] / c.least[i]) ** 2.0))
         else:
             row = h.pairs[i - len(c.scale), 0]
             by[i] -= weight * c.lkj_power[row] * spread[i] / (length[row] * length[row])

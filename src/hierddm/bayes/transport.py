@@ -62,8 +62,9 @@ def _unpack(index: np.ndarray, values: np.ndarray) -> tuple[Layout, Coordinates,
     c = Coordinates(
         part(values, index, COORDINATES), part(values, index, COORDINATES + 1),
         part(values, index, COORDINATES + 2), part(values, index, COORDINATES + 3),
-        part(values, index, COORDINATES + 4), part(index, index, COORDINATES + 5),
-        part(values, index, COORDINATES + 6), part(values, index, COORDINATES + 7),
+        part(values, index, COORDINATES + 4), part(values, index, COORDINATES + 5),
+        part(index, index, COORDINATES + 6), part(values, index, COORDINATES + 7),
+        part(values, index, COORDINATES + 8),
     )  # fmt: skip
     kind, item_sd = part(index, index, 0), part(index, index, 1)
     subject_sd, gain_sd = part(index, index, HIERARCHY), part(index, index, HIERARCHY + 1)

@@ -22,13 +22,17 @@ BATCH = 12
 MOST_STEPS = 4096
 """The length of a lattice."""
 
+ZEROED, TRAPPED = 64, 63
+"""How many entries of `work` start at zero. A solver with `noise` sets the last of them where
+decisions may have a tail so long and thin that the noise hides it."""
+
 PREPARE = types.boolean(Vector, Integers, types.boolean, Vector)
 """`prepare(theta, options, gradient, work) -> solvable`, once for each cell.
 
-`work` is scratch that lasts from one cell to the next. Its first 64 entries start at zero. Cells
-that differ only in v come one after another, so a family may keep a solve while the rest is
-unchanged. False means that the solver cannot be accurate here: the likelihood is then NaN, which a
-sampler rejects and a public function refuses.
+`work` is scratch that lasts from one cell to the next. Cells that differ only in v come one after
+another, so a family may keep a solve while the rest is unchanged. False means that the solver
+cannot be accurate here: the likelihood is then NaN, which a sampler rejects and a public function
+refuses.
 """
 
 DENSITY = types.float64(Vector, types.boolean, Vector, types.int64, types.float64, Matrix)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from hierddm.families.contract import BATCH, MASSES, MOST_STEPS, PREPARE
+from hierddm.families.contract import BATCH, MASSES, MOST_STEPS, PREPARE, TRAPPED, ZEROED
 from hierddm.likelihood.abreast import FEW_ROWS, solve_abreast
 from hierddm.likelihood.batches import (
     MOST_PANELS,
@@ -109,9 +109,8 @@ def _density_row(
 def _decided(scratch: Scratch, cell: Mixture, clock: Clock, interval: np.ndarray) -> None:
     """Put the probability that a decision falls in the interval in `row`."""
     low, high, omitted = interval[LOW], interval[HIGH], not math.isnan(interval[BEYOND])
-    # A solver with noise cannot see a thin, long tail, as that of a trapped OU process.
-    exact = clock[2] < 0 and scratch.noise == 0.0
-    if exact and interval[SIDE] == EITHER and low < high and not interval[BEYOND] < math.inf:
+    seen = clock[2] < 0 and (scratch.noise == 0.0 or scratch.work[TRAPPED] == 0.0)
+    if seen and interval[SIDE] == EITHER and low < high and not interval[BEYOND] < math.inf:
         scratch.row[:] = 0.0
         if kept_by_complement(scratch, cell, low, high):
             return
@@ -150,8 +149,8 @@ def _allocate(
     solve: int, noise: float, work_size: int, columns: int, gradient: bool, lattice: bool, rows: int
 ) -> tuple[Scratch, Table]:
     own = columns - OWN
-    work = np.empty(max(work_size, 64))
-    work[:64] = 0.0
+    work = np.empty(max(work_size, ZEROED))
+    work[:ZEROED] = 0.0
     out = np.empty((2 + 2 * own, MOST_STEPS if lattice else BATCH))
     scratch = Scratch(
         solve, noise, own * gradient, work, np.zeros(BATCH), out, np.empty((columns, WIDTH)),

@@ -21,6 +21,8 @@ LAGUERRE, TAIL_WEIGHTS = np.polynomial.laguerre.laggauss(WIDTH)
 TAIL_WEIGHTS = TAIL_WEIGHTS * np.exp(LAGUERRE)
 NEGLIGIBLE, MISMATCH = 1e-9, 3e-7
 """Probabilities: a tail that is left out, and a failure of the identity (many times the error)."""
+FLOOR = 3e-3
+"""A density beside which a solver's error is negligible. A lower one sends it down slow routes."""
 
 
 @inline
@@ -37,7 +39,7 @@ def _add_tail(scratch: Scratch, cell: Mixture, upper: bool, high: float) -> bool
     if not 0.02 + 1.5 * cell.st < centre < 1e6:
         return False
     store(scratch.times, 0, centre + 0.5 * cell.st * u)
-    if evaluate_density(scratch, upper, WIDTH, NEGLIGIBLE, out) != 0.0:
+    if evaluate_density(scratch, upper, WIDTH, FLOOR, out) != 0.0:
         return False
     last, rate = out[0, WIDTH - 1], -out[1, WIDTH - 1] / out[0, WIDTH - 1]
     if not rate * centre > 1.0:
@@ -53,7 +55,7 @@ def _add_tail(scratch: Scratch, cell: Mixture, upper: bool, high: float) -> bool
 
     lags, weights = load(LAGUERRE, 0) / rate, load(TAIL_WEIGHTS, 0) / rate
     store(scratch.times, 0, centre + 0.5 * cell.st + lags)
-    if evaluate_density(scratch, upper, WIDTH, NEGLIGIBLE, out) != 0.0:
+    if evaluate_density(scratch, upper, WIDTH, FLOOR, out) != 0.0:
         return False
     _add(scratch, weights)
     f, slope = load(out, (0, 0)), load(out, (1, 0))

@@ -70,9 +70,10 @@ def term_table(design: Design) -> pd.DataFrame:
         sds = {e.block.name: e.scale for e in p.subject}
         sds |= {f"{e.block.name} | {e.column}": e.scale for e in p.items}
         sds |= {GAIN_TERM: p.gain} if p.gain else {}
+        fading = {e.block.name: f", fading below {e.least:.2g}" for e in p.subject if e.least}
         effects |= {"(lean)": str(EffectPrior(0.0, p.lean))} if p.lean else {}
         for term in dict.fromkeys([*sds, *effects]):
-            sd = f"half-normal({sds[term]:.2g})" if term in sds else ""
+            sd = f"half-normal({sds[term]:.2g}){fading.get(term, '')}" if term in sds else ""
             rows.append((name, term, effects.get(term, ""), sd))
     return pd.DataFrame(rows, columns=["parameter", "term", "prior on effect", "prior on SD"])
 

@@ -33,6 +33,8 @@ class SubjectEffect:
     """Effects of one parameter with the same number here are correlated."""
     separate: bool = False
     """Whether each column has its own SD."""
+    least: float = 0.0
+    """The prior on the SD is multiplied by SD^2 / (SD^2 + least^2)."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +155,7 @@ def _written_effects(
         SubjectEffect(
             block, rules.spread("subject", block.term, block.per_level), bars[block.term],
             separate=block.width > 1 and (block.per_level or bars[block.term] is not None),
+            least=rules.least_spread(block.term),
         )
         for block in coder.blocks_as_written(terms)
     )  # fmt: skip
@@ -170,7 +173,10 @@ def _with_default_variation(
         if by_subject or any(atom.column in between for atom in term)
     ]
     blocks = coder.blocks(beneath)
-    subject = tuple(SubjectEffect(block, rules.spread("subject", block.term)) for block in blocks)
+    subject = tuple(
+        SubjectEffect(b, rules.spread("subject", b.term), least=rules.least_spread(b.term))
+        for b in blocks
+    )
     additive = predictor.parameter.link == "identity"
     scaled = sum(block.width for block in blocks if additive or block.term)
     gain = rules.override.get("gain", GAIN) if scaled > 1 else None

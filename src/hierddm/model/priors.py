@@ -23,6 +23,9 @@ BETWEEN_PEOPLE, LEAST_BETWEEN = 0.5, 0.05
 Where people hardly differ it is still this share of `Prior.subject`."""
 SLIGHT = 0.25
 """As a share of `Prior.effect`, for measured covariates and for the ease of the evidence."""
+LEAST_SPREAD = {"t": 0.02}
+"""People's effects seldom agree more closely than this. Half of what is known about an effect on t
+comes from a person's few fastest RTs, which scatter more than the model's sharp edge allows."""
 GAIN, LEAN, LKJ_SHAPE = 0.4, 0.4, 2.0
 USUAL_QUARTILE, USUAL_SPREAD = (0.25, 0.7), (0.025, 0.25)
 """Seconds: the RTs' lower quartile, and its distance from the median, that the priors suit."""
@@ -134,6 +137,11 @@ class PriorRules:
         """The scale of the half-normal prior on a term's SD over "subject" or "item"."""
         columns = 1 if per_level else len(term)
         return self._given(key, term, columns) or _halved(self.parameter.prior.subject, columns)
+
+    def least_spread(self, term: Term) -> float:
+        """Below this, the prior on a term's SD over subjects fades. A user's own does not."""
+        default = bool(term) and not self._given("subject", term, len(term))
+        return default * _halved(LEAST_SPREAD.get(self.parameter.name, 0.0), len(term))
 
     def check_terms(self, terms: set[str]) -> None:
         for key in BY_TERM:

@@ -39,6 +39,10 @@ class Deviation(NamedTuple):
     """The block's name, the name of one of its columns, or GAIN_TERM."""
 
     @property
+    def least(self) -> float:
+        return 0.0 if self.term == GAIN_TERM else getattr(self.span.effect, "least", 0.0)
+
+    @property
     def over(self) -> str:
         return self.span.effect.column if isinstance(self.span.effect, ItemEffect) else "subject"
 
@@ -188,6 +192,11 @@ class Variation:
         """Of the SDs' half-normal priors, and then of the leans' normal ones."""
         return np.append([deviation.scale for deviation in self.deviations], self._leans[1])
 
+    @cached_property
+    def leasts(self) -> np.ndarray:
+        """Below these the SDs' priors fade: see `SubjectEffect`."""
+        return np.array([deviation.least for deviation in self.deviations], float)
+
     @property
     def size(self) -> int:
         return len(self.scales) + len(self.pairs)
@@ -307,6 +316,9 @@ class Variation:
         freedom = self.lkj_powers - np.bincount(rows, minlength=len(self.sets))
         entries = rng.standard_normal(len(rows)) / np.sqrt(rng.chisquare(freedom))[rows]
         sds, leans = np.split(rng.normal(0.0, self.scales), [len(self.deviations)])
+        for k in np.flatnonzero(self.leasts):
+            while rng.random() * (sds[k] ** 2 + self.leasts[k] ** 2) > sds[k] ** 2:
+                sds[k] = rng.normal(0.0, self.scales[k])
         return np.concatenate([np.abs(sds), leans, entries])
 
     def subject_effects(

@@ -65,7 +65,7 @@ def _write_predictor(p: Predictor) -> Json:
         "group": [{"coding": _write_block(e.block), "prior": e.prior._asdict()} for e in p.group],
         "subject": [
             {"coding": _write_block(e.block), "scale": e.scale, "bar": e.bar,
-             "separate": e.separate}
+             "separate": e.separate, "least": e.least}
             for e in p.subject
         ],
         "items": [
@@ -85,7 +85,10 @@ def _read_predictor(stored: Json) -> Predictor:
     return Predictor(
         Parameter(**stored["parameter"] | {"prior": Prior(**stored["parameter"]["prior"])}),
         tuple(GroupEffect(block, EffectPrior(**e["prior"])) for block, e in blocks("group")),
-        tuple(SubjectEffect(b, e["scale"], e["bar"], e["separate"]) for b, e in blocks("subject")),
+        tuple(
+            SubjectEffect(block, e["scale"], e["bar"], e["separate"], e.get("least", 0.0))
+            for block, e in blocks("subject")
+        ),
         tuple(
             ItemEffect(block, e["scale"], e["column"], pd.Index(decode_column(e["levels"])))
             for block, e in blocks("items")
