@@ -19,13 +19,14 @@ from hierddm.data.trials import Trials
 from hierddm.errors import ConvergenceWarning, InputError
 from hierddm.likelihood.rows import distinct_rows
 from hierddm.model.description import conventions
+from hierddm.model.draws import spaced
 from hierddm.model.settings import Diagnostics, Settings
 from hierddm.results import estimates
 from hierddm.results.bayes_factors import Null, bayes_factors, find_term, term_null
 from hierddm.results.contrasts import Difference, free_parameter
 from hierddm.results.criteria import Criterion, criterion, score_trials
 from hierddm.results.grid import parameter_cells
-from hierddm.results.new_data import NewRows, simulated_table, spaced
+from hierddm.results.new_data import NewRows, simulated_table
 from hierddm.results.signs import refuse_opposite_signs
 from hierddm.results.slopes import Slope, every_slope, in_digits, stack_slopes
 from hierddm.results.storage import Record, load_record, save_record

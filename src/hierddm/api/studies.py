@@ -17,13 +17,13 @@ from hierddm.data.trials import Trials
 from hierddm.errors import InputError
 from hierddm.likelihood.contaminants import RtScale, Uniform
 from hierddm.model.design import Design
+from hierddm.model.draws import spaced
 from hierddm.model.file import check_keys
 from hierddm.model.settings import Settings
 from hierddm.model.spec import Spec
 from hierddm.plots import studies as plots
 from hierddm.plots.style import Target
 from hierddm.results.criteria import LEAST_DRAWS
-from hierddm.results.new_data import spaced
 from hierddm.studies import reports
 from hierddm.studies.calibration import RANKED_DRAWS, measure_ranks
 from hierddm.studies.confusion import measure_loo

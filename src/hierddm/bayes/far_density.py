@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 from hierddm.bayes.curvature import Curvature
 from hierddm.bayes.frame import Frame, Placed
 from hierddm.model.bound import BoundModel
-from hierddm.model.draws import Density, Draws
+from hierddm.model.draws import Density, Draws, spaced
 
 CARRIED, AVERAGED, BATCH, KERNELS = 400, 10, 200, 40
 """How many draws are carried and averaged over, and the size of a proposal's sample and mixture."""
@@ -150,11 +150,11 @@ class FarDensity:
     @cached_property
     def some(self) -> Draws:
         pooled = self.draws.pooled
-        return pooled[np.linspace(0, len(pooled) - 1, min(CARRIED, len(pooled))).astype(int)]
+        return pooled[spaced(len(pooled), CARRIED)]
 
     @cached_property
     def few(self) -> np.ndarray:
-        return self.some.x[:: -(-len(self.some) // AVERAGED)]
+        return self.some.x[spaced(len(self.some), AVERAGED)]
 
     @cached_property
     def frame(self) -> Frame:

@@ -7,6 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
+def spaced(count: int, wanted: int) -> np.ndarray:
+    """Up to `wanted` positions, spread evenly over `count` draws."""
+    return np.unique(np.linspace(0, count - 1, min(wanted, count)).round().astype(int))
+
+
 @dataclass(frozen=True)
 class Draws:
     """One chain's arrays start with the draw axis; a fit's have a chain axis before it."""

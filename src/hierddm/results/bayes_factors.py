@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 from hierddm.errors import InputError
 from hierddm.model.bound import BoundModel
 from hierddm.model.design import Design, Span
-from hierddm.model.draws import Density, Draws
+from hierddm.model.draws import Density, Draws, spaced
 from hierddm.model.formula import parse_formula
 from hierddm.results.estimates import mixing
 
@@ -123,7 +123,7 @@ def bayes_factors(model: BoundModel, draws: Draws, null: Null, far: FarDensity) 
     # The likelihood only falls on the rest of the way, so a nearer point gives a lower bound.
     is_bound = point is not null.value
     log_bf = log_prior(point) - density.log_value - (2 * density.error if is_bound else 0.0)
-    some = draws.pooled[:: -(-draws.lp.size // MOST_DRAWS)]
+    some = draws.pooled[spaced(draws.lp.size, MOST_DRAWS)]
     prior, values = _Prior(model, null, some.x, some.spread), some.x[:, :groups] @ null.weights.T
     factors, as_it_is = {}, prior.log_density(values)
     for label, width in {"bf10": 1.0, "bf10_half_prior": 0.5, "bf10_double_prior": 2.0}.items():

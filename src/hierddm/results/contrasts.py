@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hierddm.data.selection import as_list
 from hierddm.errors import InputError
 from hierddm.model.design import Design
 from hierddm.model.draws import Draws
@@ -30,10 +31,6 @@ def free_parameter(design: Design, name: str) -> Predictor:
     return design.predictors[name]
 
 
-def _listed(wanted: Any) -> list[Any]:
-    return list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
-
-
 def select_cells(design: Design, name: str, selection: Selection) -> pd.DataFrame:
     """The parameter's cells with the chosen level or levels, and covariates at chosen values."""
     predictor, cells = free_parameter(design, name), parameter_cells(design, name)
@@ -45,9 +42,9 @@ def select_cells(design: Design, name: str, selection: Selection) -> pd.DataFram
         elif column in predictor.factors:
             levels, kept = (
                 design.cells[column].unique().tolist(),
-                cells[column].isin(_listed(wanted)),
+                cells[column].isin(as_list(wanted)),
             )
-            if (absent := [x for x in _listed(wanted) if x not in levels]) or not kept.any():
+            if (absent := [x for x in as_list(wanted) if x not in levels]) or not kept.any():
                 known = ", ".join(map(repr, cells[column].unique().tolist()))
                 level = absent[0] if absent else wanted
                 raise InputError(f"No cell of {name} has {column} = {level!r}. It has: {known}.")
@@ -66,7 +63,7 @@ def _matched(design: Design, name: str, selections: list[Selection]) -> list[pd.
         factor
         for factor in design.predictors[name].factors
         if factor in sides[0]
-        if len({frozenset(_listed(s[factor])) for s in selections if factor in s}) <= 1
+        if len({frozenset(as_list(s[factor])) for s in selections if factor in s}) <= 1
         if all(factor in s for s in selections) or not any(factor in s for s in selections)
     ]
     if not common:

@@ -23,11 +23,6 @@ from hierddm.results.estimates import Quantities, by_chain
 MOST_SIMULATED_ROWS = 50_000_000
 
 
-def spaced(count: int, wanted: int) -> np.ndarray:
-    """Up to `wanted` positions, spread evenly over `count` draws."""
-    return np.unique(np.linspace(0, count - 1, min(wanted, count)).round().astype(int))
-
-
 def _completed(model: BoundModel, rows: pd.DataFrame) -> pd.DataFrame:
     """Known people bring their between-subject values. A covariate is put at its mean only if no
     other column could be meant for it."""

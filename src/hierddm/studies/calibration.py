@@ -9,9 +9,8 @@ import pandas as pd
 from scipy import stats
 
 from hierddm.model.bound import BoundModel
-from hierddm.model.draws import Draws
+from hierddm.model.draws import Draws, spaced
 from hierddm.results.estimates import Quantities
-from hierddm.results.new_data import spaced
 from hierddm.studies.recovery import beside_truth, with_intervals
 from hierddm.studies.simulation import Simulation
 

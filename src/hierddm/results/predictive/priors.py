@@ -7,9 +7,8 @@ import pandas as pd
 from scipy.stats import gaussian_kde
 
 from hierddm.model.bound import BoundModel
-from hierddm.model.draws import Draws
+from hierddm.model.draws import Draws, spaced
 from hierddm.results.estimates import Quantities, cell_values, deviations
-from hierddm.results.new_data import spaced
 
 DRAWS, POINTS = 2000, 80
 

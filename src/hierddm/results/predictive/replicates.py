@@ -11,7 +11,7 @@ import pandas as pd
 from hierddm.data.messages import listing, show
 from hierddm.errors import InputError
 from hierddm.model.design import Design
-from hierddm.results.new_data import spaced
+from hierddm.model.draws import spaced
 from hierddm.results.predictive.arrays import ratio
 from hierddm.results.predictive.conditions import BINS, By, Conditions, check_count, split_trials
 from hierddm.results.storage import Record

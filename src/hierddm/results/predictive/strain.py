@@ -8,10 +8,9 @@ from scipy import stats
 from hierddm.likelihood.layout import CONTAMINANTS, ST, T
 from hierddm.likelihood.process import DECISIONS_ONLY
 from hierddm.model.bound import BoundModel
-from hierddm.model.draws import Draws
+from hierddm.model.draws import Draws, spaced
 from hierddm.model.priors import from_link
 from hierddm.model.variation import GAIN_TERM
-from hierddm.results.new_data import spaced
 
 SURPRISE = 0.0005
 """A prior clashes if it gives less than this chance to an estimate so far out."""
