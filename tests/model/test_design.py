@@ -7,6 +7,7 @@ from scipy import stats
 
 import hierddm as hd
 from hierddm.model.bound import BoundModel
+from hierddm.results.storage.resolved import read_model, write_model
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +64,26 @@ def test_a_slope_with_no_intercept_is_proportional(rich):
     np.testing.assert_allclose(v / rich.frame.eeg, v[0] / rich.frame.eeg[0])
 
 
+def test_a_counter_needs_at_least_one_count(rich):
+    model = bind(rich, "poisson", a="eeg", z="instruction")
+    mapping, x = (
+        model.design.cell_mapping,
+        np.random.default_rng(0).normal(size=(5, model.design.size)),
+    )
+    z, a, written = (
+        mapping.reported("z", x),
+        mapping.reported("a", x),
+        np.exp(mapping.linear("a", x)),
+    )
+    share = np.minimum(z, 1 - z)
+    assert (written * share).min() < 0.5 < 1 < (a * share).min()
+    clear = written * share > 1.06
+    assert clear.any()
+    np.testing.assert_allclose(a[clear], written[clear])
+    stored = read_model(write_model(model), rich).design.cell_mapping
+    np.testing.assert_array_equal(stored.reported("a", x), a)
+
+
 def test_formulas_refer_to_the_reported_parameter(rich):
     tight = {name: {"sd": 0.1, "subject": 0.1} for name in ("t", "st", "z", "sz")}
     model = bind(rich, t="instruction", z="instruction", priors=tight)
@@ -83,6 +104,7 @@ def test_formulas_refer_to_the_reported_parameter(rich):
         ("wiener", {"sz_absolute": "1", "a": "eeg"}),
         ("wiener", {"z": 0.3, "t": 0.1}),
         ("poisson", {"dc": "1"}),
+        ("poisson", {"a": "eeg", "z": "instruction"}),
     ],
 )
 def test_wild_coefficients_stay_legal_with_the_right_gradient(rich, family, keywords):

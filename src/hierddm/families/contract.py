@@ -147,6 +147,9 @@ class Family:
     non_decision_median: float = 0.35
     has_start_range: bool = False
     """Whether `sz` is a range around z, relative to a, that must stay between the boundaries."""
+    criteria_are_counts: bool = False
+    """Whether a Bayesian fit keeps a z and a (1 - z) at one or more. Below one the density is
+    infinite at time zero, so every fast RT is a cusp in the likelihood, and chains diverge."""
     v_is_logit: bool = False
     """Whether a drift criterion shifts the share expit(v) rather than v."""
     unused: Callable[[Mapping[str, Any]], Mapping[str, float]] = lambda options: {}

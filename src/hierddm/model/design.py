@@ -85,6 +85,8 @@ class Design:
     lkj_shape: float
     roster: pd.Index | None = None
     """The subjects that have effects, if they are not just those of the trials."""
+    bends_criteria: bool = False
+    """Whether `a` is bent to keep both criteria above one count."""
 
     @classmethod
     def build(cls, spec: Spec, trials: Trials, hierarchical: bool = True) -> "Design":
@@ -107,7 +109,8 @@ class Design:
             if name not in fixed
         }  # fmt: skip
         contaminants = choose_contaminants(trials.frame["rt"], rts, spec.contaminant_max)
-        design = cls(spec, trials, fixed, predictors, contaminants, LKJ_SHAPE)
+        bent = hierarchical and spec.process.family.criteria_are_counts and "a" in predictors
+        design = cls(spec, trials, fixed, predictors, contaminants, LKJ_SHAPE, bends_criteria=bent)
         design._check()
         return design
 
@@ -244,6 +247,7 @@ class Design:
         rules = [
             self._bend("t", "st"),
             self._bend("z", sz) if family.has_start_range else links.BEND_NEITHER,
+            self.bends_criteria,
             names.index(sz) if family.has_start_range else 0,
             sz == "sz_absolute",
             family.v_is_logit and self.fixed.get("dc") != 0,

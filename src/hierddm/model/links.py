@@ -1,8 +1,9 @@
 """From coefficients to each cell's parameters, and back for the gradient.
 
-Each parameter has its own distinct rows of the design, so a shared one is transformed once. Two
-pairs of parameters limit each other: st < 2t, and sz < 2 min(z, 1 - z). A value is exactly what its
-formula says until it is within 5% of such a limit, and only there is it bent to stay legal.
+Each parameter has its own distinct rows of the design, so a shared one is transformed once. Some
+pairs of parameters limit each other: st < 2t, sz < 2 min(z, 1 - z) and, where criteria are counts,
+1 / a < min(z, 1 - z). A value is exactly what its formula says until it is within 5% of such a
+limit, and only there is it bent to stay legal.
 """
 
 import math
@@ -18,27 +19,21 @@ LINK_CODES = {"identity": 0, "log": 1, "logit": 2}
 V, A, Z = OWN, OWN + 1, OWN + 2
 BEND_NEITHER, BEND_CENTRE, BEND_WIDTH = range(3)
 MARGIN = 0.05
-# The slots of a packed mapping. RULES holds the six numbers that `_rules` reads.
+BENT_BY_RULE = {"t": 0, "st": 0, "z": 1, "sz": 1, "sz_absolute": 1, "a": 2}
+# The slots of a packed mapping. RULES holds the seven numbers that `_rules` reads.
 RULES, ROW_STARTS, COLUMNS, LINKS, CELL_ROWS, WEIGHTS, OFFSETS, SIGNS = range(8)
 
-type Rules = tuple[int, int, int, bool, bool, int]
+type Rules = tuple[int, int, bool, int, bool, bool, int]
 type Bend = tuple[float, float, float, float, float, float]
 """A centre and its slopes in the old centre and width, then the same for the width."""
 
 
 @inline
 def _rules(index: np.ndarray) -> Rules:
-    """How t and st bend, how z and sz bend, sz's column, whether sz is absolute, whether dc shifts
-    a share, and the number of coefficients."""
-    at = index[2 * RULES]
-    return (
-        index[at],
-        index[at + 1],
-        index[at + 2],
-        index[at + 3] > 0,
-        index[at + 4] > 0,
-        index[at + 5],
-    )
+    """How t and st bend, how z and sz bend, whether a bends, sz's column, whether sz is absolute,
+    whether dc shifts a share, and the number of coefficients."""
+    r = index[index[2 * RULES] :]
+    return r[0], r[1], r[2] > 0, r[3], r[4] > 0, r[5] > 0, r[6]
 
 
 @inline
@@ -74,6 +69,15 @@ def _start_range(z: float, sz: float, rule: int) -> Bend:
 
 
 @inline
+def _criteria(z: float, a: float) -> Bend:
+    share, by_share, by_limit = _cap(1.0 / a, min(z, 1.0 - z))
+    if by_share == 1.0:
+        return z, 1.0, 0.0, a, 0.0, 1.0
+    by_z = math.copysign(by_limit, z - 0.5) / (share * share)
+    return z, 1.0, 0.0, 1.0 / share, by_z, by_share / (a * share) ** 2
+
+
+@inline
 def _drift(v: float, dc: float, on_share: bool) -> tuple[float, float, float]:
     if not on_share:
         return v + dc, 1.0, 1.0
@@ -87,7 +91,7 @@ def _drift(v: float, dc: float, on_share: bool) -> tuple[float, float, float]:
 @native(types.Tuple((Matrix, Matrix))(Integers, Vector, Vector), allocates=True)
 def link(index: np.ndarray, values: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """theta, and each distinct row's natural value with the slope of its link."""
-    window_rule, start_rule, sz, absolute, on_share, _ = _rules(index)
+    window_rule, start_rule, counts, sz, absolute, on_share, _ = _rules(index)
     starts, columns = part(index, index, ROW_STARTS), part(index, index, COLUMNS)
     links, rows = part(index, index, LINKS), part(index, index, CELL_ROWS)
     weights, offsets = part(values, index, WEIGHTS), part(values, index, OFFSETS)
@@ -113,6 +117,8 @@ def link(index: np.ndarray, values: np.ndarray, x: np.ndarray) -> tuple[np.ndarr
         dc = natural[rows[(c + 1) * width - 1], 0]
         theta[c, V] = _drift(signs[c] * theta[c, V], dc, on_share)[0]
         theta[c, T], _, _, theta[c, ST], _, _ = _window(theta[c, T], theta[c, ST], window_rule)
+        if counts:
+            theta[c, A] = _criteria(theta[c, Z], theta[c, A])[3]
         if start_rule != BEND_NEITHER:
             relative = theta[c, sz] / theta[c, A] if absolute else theta[c, sz]
             theta[c, Z], _, _, theta[c, sz], _, _ = _start_range(theta[c, Z], relative, start_rule)
@@ -132,7 +138,7 @@ def link_back(
     index: np.ndarray, values: np.ndarray, natural: np.ndarray, by_theta: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A gradient by theta as one by the coefficients, and as one by each cell's predictors."""
-    window_rule, start_rule, sz, absolute, on_share, size = _rules(index)
+    window_rule, start_rule, counts, sz, absolute, on_share, size = _rules(index)
     starts, columns = part(index, index, ROW_STARTS), part(index, index, COLUMNS)
     rows, weights = part(index, index, CELL_ROWS), part(values, index, WEIGHTS)
     signs = part(values, index, SIGNS)
@@ -146,6 +152,8 @@ def link_back(
         _, by_v, by_dc = _drift(signs[c] * old[V], old[dc], on_share)
         by[c, V], by[c, dc] = by[c, V] * by_v * signs[c], by[c, V] * by_dc
         _unbend(_window(old[T], old[ST], window_rule), by, c, T, ST)
+        if counts:
+            _unbend(_criteria(old[Z], old[A]), by, c, Z, A)
         if start_rule != BEND_NEITHER:
             relative = old[sz] / old[A] if absolute else old[sz]
             _unbend(_start_range(old[Z], relative, start_rule), by, c, Z, sz)

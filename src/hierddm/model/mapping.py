@@ -97,8 +97,8 @@ class Mapping:
     def reported(self, name: str, draws: np.ndarray) -> np.ndarray:
         """The same on the natural scale. v is before the stimulus's sign and the criterion."""
         names = list(self.parameters)
-        bends = self.packed.index[self.packed.index[2 * links.RULES] :][:2]
-        if (name in ("t", "st") and bends[0]) or (name in ("z", "sz", "sz_absolute") and bends[1]):
+        rules = self.packed.index[self.packed.index[2 * links.RULES] :]
+        if name in links.BENT_BY_RULE and rules[links.BENT_BY_RULE[name]]:
             columns = [names.index(name)] + [links.A] * (name == "sz_absolute")
             return np.array([self.theta(x)[:, columns].prod(axis=1) for x in draws])
         return from_link(self.parameters[name].link, self.linear(name, draws))

@@ -63,6 +63,8 @@ def _model(model: BoundModel) -> Iterator[str]:
         yield f"In {leans}, a person's effects could grow or shrink with their level (the lean)."
     if items := dict.fromkeys(span.effect.column for span in design.item_spans):
         yield f"{listed(lambda p: p.items)} had crossed normal effects of {', '.join(items)}."
+    if design.bends_criteria:
+        yield "Both criteria were kept above one count."
     if len(variation.pairs):
         yield f"Correlations between subject effects had an LKJ({design.lkj_shape:g}) prior."
     if design.spec.sd_by:

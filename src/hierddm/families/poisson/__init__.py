@@ -40,5 +40,6 @@ POISSON = Family(
     solver=Smooth(prepare, density, WORK_SIZE),
     options={"criteria": ("geometric", "rectangular")},
     non_decision_median=0.3,
+    criteria_are_counts=True,
     v_is_logit=True,
 )  # fmt: skip

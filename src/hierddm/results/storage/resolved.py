@@ -109,6 +109,7 @@ def write_model(model: BoundModel) -> Json:
         "free": [_write_predictor(predictor) for predictor in design.predictors.values()],
         "contaminants": {"kind": kind, **asdict(design.contaminants)},
         "lkj_shape": design.lkj_shape,
+        "bends_criteria": design.bends_criteria,
         "subjects": _labels(design.subjects),
     }
 
@@ -123,9 +124,10 @@ def read_model(stored: Json, trials: Trials) -> BoundModel:
     subjects = pd.Index(decode_column(stored["subjects"]))
     return BoundModel.of(
         Design(
-            spec, trials, stored["fixed"], predictors, contaminants, stored["lkj_shape"], subjects
+            spec, trials, stored["fixed"], predictors, contaminants, stored["lkj_shape"], subjects,
+            stored.get("bends_criteria", False),
         )
-    )
+    )  # fmt: skip
 
 
 def coefficient_names(model: BoundModel) -> list[str]:
