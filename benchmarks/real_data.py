@@ -57,12 +57,19 @@ def fit_one(name, args):
 
 def compare(args):
     """Rank the families that have been fitted under each design."""
+    decays = []
     for design in ("paper", "alike"):
         files = {name: args.work / f"{design}-{name}-{args.seed}.nc" for name in FAMILIES}
         fits = {name: hd.load(file) for name, file in files.items() if file.exists()}
         table = hd.compare(fits).drop(columns=["se", "differs_between_people"])
         table["waic_diff"] = hd.compare(fits, "waic")["elpd_diff"]
         write_result("comparison", design, table.round(1).reset_index().to_dict("records"))
+        if "ou" in fits:
+            decay = fits["ou"].summary().set_index("parameter").loc["decay"]
+            decays.append(
+                {"design": design, **decay[["mean", "lower", "upper"]].astype(float).round(3)}
+            )
+    write_result("comparison", "decay", decays)
 
 
 def docs():

@@ -154,19 +154,29 @@ def _mass_below(scratch: Scratch, nodes: np.ndarray, mass_above: float, high: fl
 
 
 @inline
+def _mass_before(table: Table, k: int, time: float) -> float:
+    """At least this much of panel k lies before `time`, if the density has a single peak."""
+    panel, f = table.panels[k], table.nodes[k, 0]
+    span = time - panel[START]
+    if span >= 2.0 * panel[HALF]:
+        return panel[MASS]
+    return max(span, 0.0) * min(f[0], f[BATCH - 1])
+
+
+@inline
 def _tabulate(
     scratch: Scratch, table: Table, cell: Mixture, upper: bool, run: Run,
     shifts: tuple[float, float],
 ) -> int:  # fmt: skip
     """Fill panels from the last row's window down to the first's, or until what is left is
-    negligible beside the mass in that one. Return how many."""
+    negligible beside the mass in that one, contaminants included. Return how many."""
     first, last = run.rt[0], run.rt[run.stop - 1]
     high, floor = max(last + shifts[0], 1e-3), floor_at(cell, run, run.stop - 1)
     share, exponent = math.frexp(high)
     start = octave = math.ldexp(0.5, exponent)
     # Late times cost some families the most, so the table ends at the next eighth of an octave.
     stop = octave * (math.floor(16.0 * share) + 1) / 8.0
-    count, mass, least, missing = 0, 0.0, 0.0, math.inf
+    count, mass, least, missing = 0, 0.0, cell.st * floor_at(cell, run, 0), math.inf
     while count < MOST_PANELS:
         _fill_panel(scratch, table, count, upper, start, stop, floor)
         own, error = table.panels[count, MASS], table.panels[count, ERROR]
@@ -176,10 +186,10 @@ def _tabulate(
             start = 0.5 * (start + stop)
             continue
         mass += own
-        least += own if stop <= first + shifts[0] else 0.0
+        least += _mass_before(table, count, first + shifts[0])
         missing = _mass_below(scratch, table.nodes[count], mass, high)
         count += 1
-        if start <= first + shifts[1] or missing < 1e-11 + 0.01 * TOLERANCE * least:
+        if start <= first + shifts[1] or missing < 1e-11 + 0.1 * TOLERANCE * least:
             break
         octave *= 0.5 if start == octave else 1.0
         start, stop = octave, start

@@ -136,8 +136,9 @@ def _interval_row(
     p = cell.responding * responded + (1.0 - cell.responding) * omitted
     if p <= 0.0:
         return -math.inf
+    by_decided = cell.responding * (1.0 - cell.contaminants) / p
     for j in range(len(slopes)):
-        slopes[j] = row[j] * cell.responding * (1.0 - cell.contaminants) / p
+        slopes[j] = row[j] * by_decided
     slopes[CONTAMINANTS] = cell.responding * by_share / p
     slopes[FAST_SHARE] = cell.responding * by_fast / p
     slopes[OMISSIONS] = (omitted - responded) / p
