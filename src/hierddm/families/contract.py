@@ -22,9 +22,9 @@ BATCH = 12
 MOST_STEPS = 4096
 """The length of a lattice."""
 
-ZEROED, TRAPPED = 64, 63
-"""How many entries of `work` start at zero. A solver with `noise` sets the last of them where
-decisions may have a tail so long and thin that the noise hides it."""
+ZEROED, TAIL_SEEN = 64, 63
+"""How many entries of `work` start at zero. A solver with `noise` makes trimming cheaper if it sets
+the last of them to 1 where decisions have no tail so long and thin that the noise hides it."""
 
 PREPARE = types.boolean(Vector, Integers, types.boolean, Vector)
 """`prepare(theta, options, gradient, work) -> solvable`, once for each cell.

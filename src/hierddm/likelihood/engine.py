@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from hierddm.families.contract import BATCH, MASSES, MOST_STEPS, PREPARE, TRAPPED, ZEROED
+from hierddm.families.contract import BATCH, MASSES, MOST_STEPS, PREPARE, TAIL_SEEN, ZEROED
 from hierddm.likelihood.abreast import FEW_ROWS, solve_abreast
 from hierddm.likelihood.batches import (
     MOST_PANELS,
@@ -109,7 +109,7 @@ def _density_row(
 def _decided(scratch: Scratch, cell: Mixture, clock: Clock, interval: np.ndarray) -> None:
     """Put the probability that a decision falls in the interval in `row`."""
     low, high, omitted = interval[LOW], interval[HIGH], not math.isnan(interval[BEYOND])
-    seen = clock[2] < 0 and (scratch.noise == 0.0 or scratch.work[TRAPPED] == 0.0)
+    seen = clock[2] < 0 and (scratch.noise == 0.0 or scratch.work[TAIL_SEEN] == 1.0)
     if seen and interval[SIDE] == EITHER and low < high and not interval[BEYOND] < math.inf:
         scratch.row[:] = 0.0
         if kept_by_complement(scratch, cell, low, high):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hierddm.families.contract import BATCH, DENSITY, PREPARE, TRAPPED
+from hierddm.families.contract import BATCH, DENSITY, PREPARE, TAIL_SEEN
 from hierddm.families.ou.drifts import mixed_density
 from hierddm.families.ou.early import early_density, last_early_octave
 from hierddm.families.ou.layout import (
@@ -42,7 +42,7 @@ from hierddm.numerics.lanes import WIDTH, any_lane, load, store, where
 
 # Accuracy holds up to these values of decay * a^2, that times sz, and (|v| + 4 sv) * distance.
 DEEPEST_WELL, WIDEST_WELL, STRONGEST_DRIFT = 800.0, 240.0, 100.0
-# Up to this decay * a^2, the slowest decisions end at a rate of at least 0.3 / a^2.
+# Up to this decay * a^2, the slowest decisions end at a rate above about 0.3 / a^2 (Kramers).
 SHALLOW_WELL = 20.0
 # Cells with drifts up to this change route at the same time, so that they share their bands.
 USUAL_DRIFT = 4.0
@@ -69,7 +69,7 @@ def prepare(theta: np.ndarray, options: np.ndarray, gradient: bool, work: np.nda
     depth = work[DECAY] * work[A] ** 2
     if not (inside and 0.0 <= depth <= DEEPEST_WELL and depth * work[SZ] <= WIDEST_WELL):
         return False
-    work[TRAPPED] = depth > SHALLOW_WELL
+    work[TAIL_SEEN] = depth <= SHALLOW_WELL
     if changed:
         lower = last_early_octave(work, False, USUAL_DRIFT)
         work[SLOTS_USED] = 0.0

@@ -9,20 +9,19 @@ import math
 import numpy as np
 
 from hierddm.families.contract import ABREAST, CENTRE, FLOOR, THETA, UPPER, WINDOW
-from hierddm.families.wiener.density import Averaged, added, nothing, write
+from hierddm.families.wiener.density import added, nothing, write
 from hierddm.families.wiener.series import (
     LARGE_TIME_FROM,
     SMALL_TIME_UNTIL,
+    Averaged,
     Path,
     Terms,
     blend,
     large_time,
-    sine_decays,
     small_time,
 )
 from hierddm.families.wiener.window import LATEST, Edge, edge_at, window_mass
 from hierddm.numerics.compiling import inline, native
-from hierddm.numerics.elementary import sin_cos_pi
 from hierddm.numerics.gauss import NODES, WEIGHTS
 from hierddm.numerics.lanes import (
     WIDTH,
@@ -53,9 +52,7 @@ def _instant(t: Lanes, path: Path, x: Lanes) -> Terms:
     if any_lane(t < LARGE_TIME_FROM * a * a):
         late, terms = t > SMALL_TIME_UNTIL * a * a, small_time(t, path, x, 0.0)
     if any_lane(late):
-        terms = blend(
-            late, large_time(t, path, x, sin_cos_pi(x / a), sine_decays(t, a), 0.0), terms
-        )
+        terms = blend(late, large_time(t, path, x), terms)
     return terms
 
 

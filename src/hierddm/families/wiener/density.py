@@ -9,17 +9,20 @@ from hierddm.families.wiener.series import (
     LARGE_TIME_FROM,
     NEGLIGIBLE,
     SMALL_TIME_UNTIL,
+    Averaged,
     Path,
     Terms,
+    add_sines,
     blend,
-    large_time,
+    from_sines,
+    harmonics,
+    late_shape,
     log_size,
-    sine_decays,
+    no_sines,
     small_time,
     small_time_over_starts,
 )
 from hierddm.numerics.compiling import inline, native
-from hierddm.numerics.elementary import sin_cos_pi
 from hierddm.numerics.gauss import MOST_NODES, NODES, WEIGHTS
 from hierddm.numerics.lanes import (
     WIDTH,
@@ -42,11 +45,9 @@ STEEPEST = np.array(
 MOST_STARTS = 64 * MOST_NODES
 # `work` holds theta, then the large-time rule over starts and the response that it was made for.
 RULE_FOR, RULE_SIZE, RULE = 5, 6, 8
-OFFSET, WEIGHT, SINE, COSINE = (RULE + k * (MOST_STARTS + WIDTH) for k in range(4))
-WORK_SIZE = COSINE + MOST_STARTS + WIDTH
-
-type Averaged = tuple[Terms, Lanes]
-"""The mean over starts, and its derivative by the half range h."""
+# Four starts make a block of the rule: a row of offsets, and a row for each of their harmonics.
+BLOCK_ROWS = 9
+WORK_SIZE = RULE + BLOCK_ROWS * MOST_STARTS
 
 
 @inline
@@ -74,25 +75,35 @@ def _make_rule(work: np.ndarray, mu: float, w: float) -> None:
     pieces, nodes = 1 + int(k / STEEPEST[MOST_NODES]), 1
     while STEEPEST[nodes] * pieces < k:
         nodes += 1
+    if pieces > 1:
+        nodes = MOST_NODES  # Whole blocks.
     for piece in range(pieces):
         for j in range(0, nodes, WIDTH):
-            at, offset = piece * nodes + j, (2 * piece + 1 + load(NODES, (nodes, j))) / pieces - 1.0
-            sine, cosine = sin_cos_pi(w + 0.5 * work[4] * offset)
-            store(work, OFFSET + at, offset)
-            store(work, WEIGHT + at, load(WEIGHTS, (nodes, j)) * (0.5 / pieces))
-            store(work, SINE + at, sine)
-            store(work, COSINE + at, cosine)
+            at = RULE + BLOCK_ROWS * (piece * nodes + j)
+            offset = (2 * piece + 1 + load(NODES, (nodes, j))) / pieces - 1.0
+            weight = load(WEIGHTS, (nodes, j)) * (0.5 / pieces)
+            store(work, at, offset)
+            for row, value in enumerate(harmonics(w + 0.5 * work[4] * offset, weight)):
+                store(work, at + WIDTH * (1 + row), value)
     work[RULE_SIZE] = pieces * nodes
 
 
 @inline
+def _row(work: np.ndarray, at: np.uint64, row: int) -> Lanes:
+    return splat(work[at + np.uint64(WIDTH * row)])
+
+
+@inline
 def _late(work: np.ndarray, t: Lanes, path: Path, x: Lanes, h: Lanes, shift: float) -> Averaged:
-    sums, decays = nothing(), sine_decays(t, path[1])
-    for j in range(np.uint64(work[RULE_SIZE])):
-        angle, offset = (splat(work[SINE + j]), splat(work[COSINE + j])), work[OFFSET + j]
-        terms = large_time(t, path, x + h * offset, angle, decays, shift)
-        sums = added(sums, terms, work[WEIGHT + j], offset)
-    return sums
+    sums, shape = no_sines(), late_shape(t, path, x, h, shift)
+    for j in range(int(work[RULE_SIZE])):
+        at = np.uint64(RULE + BLOCK_ROWS * (j & -WIDTH) + (j & (WIDTH - 1)))
+        k = (
+            _row(work, at, 1), _row(work, at, 2), _row(work, at, 3), _row(work, at, 4),
+            _row(work, at, 5), _row(work, at, 6), _row(work, at, 7), _row(work, at, 8),
+        )  # fmt: skip
+        sums = add_sines(sums, shape, work[at], k)
+    return from_sines(t, path, x, h, sums)
 
 
 @inline

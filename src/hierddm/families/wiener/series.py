@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from hierddm.numerics.compiling import inline
-from hierddm.numerics.elementary import exp
+from hierddm.numerics.elementary import exp, sin_cos_pi
 from hierddm.numerics.lanes import Lanes, any_lane, maximum, minimum, splat, sqrt, where
 from hierddm.numerics.mills import signed_tail
 
@@ -24,69 +24,107 @@ type Path = tuple[Lanes, Lanes, Lanes]
 """mu, a, eta."""
 type Terms = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]
 """The density and its derivatives by mu, a (with x fixed), eta and x."""
-
-
-@inline
-def _with_drift(t: Lanes, path: Path, x: Lanes, exponent: Lanes, g: tuple[Lanes, ...]) -> Terms:
-    """From g exp(exponent - x^2 / 2t), given as g and its slopes in x and a."""
-    mu, _, eta = path
-    inverse_d, rate = 1.0 / (1.0 + eta * eta * t), 1.0 / t
-    d = (x - mu * t) * inverse_d
-    size = exp(exponent - 0.5 * d * (x - mu * t) * rate) * sqrt(inverse_d)
-    f = size * g[0]
-    return (
-        f,
-        f * d,
-        size * g[2],
-        f * eta * (d * d - t * inverse_d),
-        size * g[1] + f * (x - d) * rate,
-    )
+type Averaged = tuple[Terms, Lanes]
+"""The mean over starts, and its derivative by the half range h."""
+type Sines = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
+"""Sums over starts x + hu: of the sines times 1, u and u^2, of the cosines times 1 and u, and of
+the sines times k^2."""
 
 
 @inline
 def small_time(t: Lanes, path: Path, x: Lanes, shift: float) -> Terms:
     """The images k = -2..2, each relative to k = 0."""
-    a, rate = path[1], 1.0 / t
+    (mu, a, eta), rate = path, 1.0 / t
     far = exp(maximum(-4.0 * a * a * rate, -140.0))
     p = exp(maximum(-2.0 * a * (a - x) * rate, -60.0))
     q, p2 = far / p, p * p * far
     rp, rq, rp2 = x - 2.0 * a, x + 2.0 * a, x - 4.0 * a
     gp, gq, gp2 = rp * p, rq * q, rp2 * p2
     dp, dq, dp2 = p - gp * rp * rate, q - gq * rq * rate, p2 - gp2 * rp2 * rate
-    factor = rate * sqrt(rate * (0.5 / np.pi))
+    inverse_d = 1.0 / (1.0 + eta * eta * t)
+    d = (x - mu * t) * inverse_d
+    size = exp(-0.5 * d * (x - mu * t) * rate - shift) * rate
+    size *= sqrt(inverse_d * rate * (0.5 / np.pi))
     # Near a boundary the images cancel in pairs, so k = -2 needs its partner k = 2.
     gq2 = (x + 4.0 * a) * q * q * far
-    g = factor * (x + (gp + gq) + (gp2 + gq2))
-    by_x = factor * (1.0 - x * x * rate + (dp + dq) + dp2)
-    return _with_drift(t, path, x, splat(-shift), (g, by_x, factor * (2.0 * (dq - dp) - 4.0 * dp2)))
+    f, by_a = size * (x + (gp + gq) + (gp2 + gq2)), size * (2.0 * (dq - dp) - 4.0 * dp2)
+    by_x = size * (1.0 - x * x * rate + (dp + dq) + dp2) + f * (x - d) * rate
+    return f, f * d, by_a, f * eta * (d * d - t * inverse_d), by_x
 
 
 @inline
-def sine_decays(t: Lanes, a: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """The first sine's exponent, and the next three's decay relative to it."""
-    first = -0.5 * np.pi**2 * t / (a * a)
+def harmonics(w: Lanes, weight: Lanes) -> tuple[Lanes, ...]:
+    """k sin(k pi w), and then k^2 cos(k pi w), for k = 1..4, all times `weight`."""
+    sine, cosine = sin_cos_pi(w)
+    s, c, c2 = weight * sine, weight * cosine, 2.0 * cosine * cosine - 1.0
+    return (
+        s, 4.0 * s * cosine, 3.0 * s * (2.0 * c2 + 1.0), 16.0 * s * cosine * c2,
+        c, 4.0 * weight * c2, 9.0 * c * (2.0 * c2 - 1.0), 16.0 * weight * (2.0 * c2 * c2 - 1.0),
+    )  # fmt: skip
+
+
+@inline
+def no_sines() -> Sines:
+    zero = splat(0.0)
+    return zero, zero, zero, zero, zero, zero
+
+
+@inline
+def _first_exponent(t: Lanes, a: Lanes) -> Lanes:
+    return -0.5 * np.pi**2 * t * (1.0 / a) * (1.0 / a)
+
+
+@inline
+def late_shape(t: Lanes, path: Path, x: Lanes, h: Lanes, shift: float) -> tuple[Lanes, ...]:
+    """The first sine's exponent from the start x + hu, as a quadratic in u, and then the next three
+    sines' decay relative to it."""
+    mu, a, eta = path
+    inverse_d, first = 1.0 / (1.0 + eta * eta * t), _first_exponent(t, a)
     slow = exp(maximum(first, -30.0))
     second = slow * slow * slow
     third = second * second * slow * slow
-    return first, second, third, third * second * second * slow
+    return (
+        first - shift + 0.5 * (x * (eta * eta * x + 2.0 * mu) - mu * mu * t) * inverse_d,
+        h * (eta * eta * x + mu) * inverse_d, 0.5 * h * h * eta * eta * inverse_d,
+        second, third, third * second * second * slow,
+    )  # fmt: skip
 
 
 @inline
-def large_time(
-    t: Lanes, path: Path, x: Lanes, angle: tuple[Lanes, Lanes], decays: tuple[Lanes, ...],
-    shift: float,
-) -> Terms:  # fmt: skip
-    """`angle` is the sine and cosine of pi x / a."""
-    (s, c), (first, second, third, fourth), inverse_a = angle, decays, 1.0 / path[1]
-    c2, s2 = 2.0 * c * c - 1.0, 2.0 * s * c
-    g2, g3, g4 = 2.0 * s2 * second, 3.0 * s * (2.0 * c2 + 1.0) * third, 8.0 * s2 * c2 * fourth
-    higher = 9.0 * c * (2.0 * c2 - 1.0) * third + 16.0 * (2.0 * c2 * c2 - 1.0) * fourth
-    factor = np.pi * inverse_a * inverse_a
-    g = factor * (s + g2 + g3 + g4)
-    by_x = factor * np.pi * inverse_a * (c + 4.0 * c2 * second + higher)
-    ageing = -2.0 * first * factor * (s + 4.0 * g2 + 9.0 * g3 + 16.0 * g4)
-    by_a = (ageing - 2.0 * g - by_x * x) * inverse_a
-    return _with_drift(t, path, x, first - shift + 0.5 * x * x * (1.0 / t), (g, by_x, by_a))
+def add_sines(sums: Sines, shape: tuple[Lanes, ...], u: float, k: tuple[Lanes, ...]) -> Sines:
+    """Add the start x + hu, whose `harmonics` are `k`."""
+    level, slope, bend, second, third, fourth = shape
+    size = exp(level + u * (slope + u * bend))
+    sines = size * (k[0] + k[1] * second + k[2] * third + k[3] * fourth)
+    cosines = size * (k[4] + k[5] * second + k[6] * third + k[7] * fourth)
+    ageing = k[0] + k[1] * (4.0 * second) + k[2] * (9.0 * third) + k[3] * (16.0 * fourth)
+    return (
+        sums[0] + sines, sums[1] + u * sines, sums[2] + (u * u) * sines,
+        sums[3] + cosines, sums[4] + u * cosines, sums[5] + size * ageing,
+    )  # fmt: skip
+
+
+@inline
+def from_sines(t: Lanes, path: Path, x: Lanes, h: Lanes, sums: Sines) -> Averaged:
+    mu, a, eta = path
+    inverse_d, inverse_a = 1.0 / (1.0 + eta * eta * t), 1.0 / a
+    factor = np.pi * inverse_a * inverse_a * sqrt(inverse_d)
+    f, f1, f2 = factor * sums[0], factor * sums[1], factor * sums[2]
+    g, g1 = factor * (np.pi * inverse_a) * sums[3], factor * (np.pi * inverse_a) * sums[4]
+    d, e, pull = (x - mu * t) * inverse_d, h * inverse_d, (eta * eta * x + mu) * inverse_d
+    by_mu = d * f + e * f1
+    by_a = (-2.0 * (_first_exponent(t, a) * factor * sums[5] + f) - x * g - h * g1) * inverse_a
+    by_eta = eta * (d * by_mu + e * (d * f1 + e * f2) - t * inverse_d * f)
+    by_x, by_h = g + pull * f + eta * eta * e * f1, g1 + pull * f1 + eta * eta * e * f2
+    return (f, by_mu, by_a, by_eta, by_x), by_h
+
+
+@inline
+def large_time(t: Lanes, path: Path, x: Lanes) -> Terms:
+    """The sines k = 1..4, from one start."""
+    h, k = splat(0.0), harmonics(x / path[1], splat(1.0))
+    sums = add_sines(no_sines(), late_shape(t, path, x, h, 0.0), 0.0, k)
+    return from_sines(t, path, x, h, sums)[0]
 
 
 @inline
@@ -98,9 +136,7 @@ def blend(late: Lanes, p: Terms, q: Terms) -> Terms:
 
 
 @inline
-def small_time_over_starts(
-    t: Lanes, path: Path, x: Lanes, h: Lanes, shift: float
-) -> tuple[Terms, Lanes]:
+def small_time_over_starts(t: Lanes, path: Path, x: Lanes, h: Lanes, shift: float) -> Averaged:
     """The mean over starts in x +- h, in closed form, and then its derivative by h.
 
     Image k is (x + 2ka) times a normal curve in x, so all that is needed are that curve's first
@@ -113,17 +149,21 @@ def small_time_over_starts(
     precision = inverse_d * rate
     inverse_sd = sd * precision
     low, high = x - h, x + h
+    u0, u1 = low - mu * t, high - mu * t
     f = by_mu = spread = by_a = at_low = at_high = splat(0.0)
     for k in (0.0, -1.0, 1.0, -2.0):
         j = 2.0 * k * a
         drop_low, drop_high = j * (low + 0.5 * j) * rate, j * (high + 0.5 * j) * rate
         if not any_lane(minimum(drop_low, drop_high) < NEGLIGIBLE):
             break
-        u0, u1 = low - mu * t, high - mu * t
-        e0 = exp(-0.5 * u0 * u0 * precision - (drop_low + shift))
-        e1 = exp(-0.5 * u1 * u1 * precision - (drop_high + shift))
         y0, y1 = u0 + j * big_d, u1 + j * big_d
-        m0 = signed_tail(y0, e0, inverse_sd) - signed_tail(y1, e1, inverse_sd)
+        e0 = e1 = m0 = splat(0.0)
+        if any_lane(drop_low < NEGLIGIBLE):
+            e0 = exp(-0.5 * u0 * u0 * precision - (drop_low + shift))
+            m0 = signed_tail(y0, e0, inverse_sd)
+        if any_lane(drop_high < NEGLIGIBLE):
+            e1 = exp(-0.5 * u1 * u1 * precision - (drop_high + shift))
+            m0 -= signed_tail(y1, e1, inverse_sd)
         inside = where(y0 < 0.0, y1, -1.0) >= 0.0
         if any_lane(inside):
             peak = j * (0.5 * j * eta * eta - mu) - shift
