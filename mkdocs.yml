@@ -26,6 +26,7 @@ nav:
   - migrating.md
   - Guide:
       - data.md
+      - programs.md
       - models.md
       - sampling.md
       - results.md

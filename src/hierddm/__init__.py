@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hierddm.caches import provide_cache_folders
+
 if TYPE_CHECKING:
     from hierddm import datasets as datasets
     from hierddm.api.comparing import compare as compare
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from hierddm.data.reading import read_trials as read_trials
     from hierddm.data.trials import Trials as Trials
     from hierddm.errors import InputError as InputError
+
+provide_cache_folders()
 
 # Imported on first use, so that `hierddm --help` and a lone density start quickly.
 _HOMES = {

@@ -7,9 +7,12 @@ print(datasets.credit("speed_acc"))
 """
 
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import pandas as pd
 
@@ -90,12 +93,12 @@ def credit(name: str) -> str:
     return f"{dataset.study}. From github.com/{dataset.repository}, under {dataset.licence}."
 
 
-def fetch(name: str, *, cache: Folder = None, mirror: str | None = None) -> Path:
+def fetch(name: str, *, cache: Folder = None, mirror: Folder = None) -> Path:
     """The path of the original file, downloaded unless the cache has it.
 
     Args:
         cache: The folder; by default $HIERDDM_DATA_DIR, or else the user's cache folder.
-        mirror: The address of a folder with the same files; by default $HIERDDM_DATA_MIRROR.
+        mirror: A folder with the same files, or its address; by default $HIERDDM_DATA_MIRROR.
     """
     import pooch
 
@@ -103,14 +106,15 @@ def fetch(name: str, *, cache: Folder = None, mirror: str | None = None) -> Path
     folder = cache or os.environ.get("HIERDDM_DATA_DIR") or pooch.os_cache("hierddm")
     target = Path(folder).expanduser() / (name + PurePosixPath(dataset.path).suffix)
     mirror = mirror or os.environ.get("HIERDDM_DATA_MIRROR")
-    url = f"{mirror.rstrip('/')}/{target.name}" if mirror else dataset.url
+    url = f"{str(mirror).rstrip('/')}/{target.name}" if mirror else dataset.url
+    remote = url.startswith(("http://", "https://"))
     try:
         pooch.retrieve(
             url,
             f"sha256:{dataset.sha256}",
             fname=target.name,
             path=target.parent,
-            downloader=pooch.HTTPDownloader(timeout=_TIMEOUT),
+            downloader=pooch.HTTPDownloader(timeout=_TIMEOUT) if remote else _copy,
         )
     except (OSError, ValueError) as error:
         cause = type(error).__name__ if isinstance(error, OSError) else "its checksum is wrong"
@@ -121,7 +125,12 @@ def fetch(name: str, *, cache: Folder = None, mirror: str | None = None) -> Path
     return target
 
 
-def load(name: str, *, cache: Folder = None, mirror: str | None = None) -> pd.DataFrame:
+def _copy(source: str, target: str, _: Any) -> None:
+    path = url2pathname(urlparse(source).path) if source.startswith("file:") else source
+    shutil.copyfile(os.path.expanduser(path), target)
+
+
+def load(name: str, *, cache: Folder = None, mirror: Folder = None) -> pd.DataFrame:
     """Every row, with the original columns. `attrs["credit"]` says whom to cite."""
     path = fetch(name, cache=cache, mirror=mirror)
     table = read_table(path) if path.suffix == ".csv" else _read_r_table(path, name)
@@ -130,7 +139,7 @@ def load(name: str, *, cache: Folder = None, mirror: str | None = None) -> pd.Da
     return table
 
 
-def trials(name: str, *, cache: Folder = None, mirror: str | None = None, **changes: Any) -> Trials:
+def trials(name: str, *, cache: Folder = None, mirror: Folder = None, **changes: Any) -> Trials:
     """The trials after the usual exclusions, truncated where those go by RT. `changes` are
     keywords of `read_trials`."""
     table = load(name, cache=cache, mirror=mirror)

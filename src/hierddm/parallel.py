@@ -1,13 +1,17 @@
 """Many jobs on any `concurrent.futures` executor."""
 
+import math
 import os
 import threading
+import time
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext
-from queue import SimpleQueue
+from contextlib import closing, contextmanager, nullcontext, suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
+SECONDS_FOR_A_NEW_WORKER = 30.0
 _this_thread = threading.local()
 
 
@@ -60,25 +64,60 @@ def local_threads(cores: int | None = None) -> Iterator[Executor]:
             abandoned.set()
 
 
+class _Cluster:
+    """Dask keeps its jobs for ever, even after its last worker has ended."""
+
+    def __init__(self, executor: Executor) -> None:
+        self.client: Any = getattr(executor, "_client", None)
+        self.last_seen: float | None = None
+        if self.client and not self.is_deserted() and self.last_seen is None:
+            warnings.warn("The Dask scheduler has no worker yet. Waiting for one.", stacklevel=1)
+
+    def is_deserted(self) -> bool:
+        if self.client and self.client.nthreads():
+            self.last_seen = time.monotonic()
+        return time.monotonic() > (self.last_seen or math.inf) + SECONDS_FOR_A_NEW_WORKER
+
+    def next_from[Result](self, finished: SimpleQueue[Future[Result]]) -> Future[Result] | None:
+        """None once no worker is left to finish anything."""
+        while True:
+            with suppress(Empty):
+                future = finished.get(timeout=1.0)
+                self.last_seen = time.monotonic()
+                return future
+            if self.is_deserted():
+                return None
+
+
+def _failed(error: BaseException) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_exception(error)
+    return future
+
+
 def as_finished[Job, Result](
     function: Callable[[Job], Result], jobs: Iterable[Job], executor: Executor
 ) -> Generator[tuple[int, Future[Result]]]:
     """Each job's position and future as soon as it ends. Closing this cancels the rest."""
     numbers: dict[Future[Result], int] = {}
     finished: SimpleQueue[Future[Result]] = SimpleQueue()
+    cluster = _Cluster(executor)
     try:
         for number, job in enumerate(jobs):
             try:
                 future = executor.submit(function, job)
             except BrokenExecutor as error:
-                future = Future()
-                future.set_exception(error)
+                future = _failed(error)
             numbers[future] = number
             future.add_done_callback(finished.put)
             while not finished.empty():
                 yield numbers.pop(future := finished.get()), future
-        while numbers:
-            yield numbers.pop(future := finished.get()), future
+        while numbers and (done := cluster.next_from(finished)):
+            yield numbers.pop(done), done
+        if numbers:
+            gone = "The last Dask worker has ended. Start more, and run this again."
+            warnings.warn(gone, stacklevel=1)
+            yield from ((number, _failed(ConnectionError(gone))) for number in numbers.values())
     finally:
         for future in numbers:
             future.cancel()

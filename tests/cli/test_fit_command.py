@@ -41,7 +41,7 @@ def test_fit_writes_its_files_and_keeps_them(tmp_path, table, capsys):
     assert main(words) == 0
     out = tmp_path / "out"
     names = {"fit.nc", "summary.csv", "subjects.csv", "diagnostics.json", "qpf.png", "report.html"}
-    assert {path.name for path in out.iterdir()} == names
+    assert {path.name for path in out.glob("[!.]*")} == names
     assert "NOT CONVERGED" in capsys.readouterr().out
     assert json.loads((out / "diagnostics.json").read_text())["converged"] is False
     with pytest.warns(UserWarning, match="NOT CONVERGED"):

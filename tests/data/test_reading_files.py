@@ -41,6 +41,11 @@ FORMS = {
     "trailing commas": "\n".join([HEADER, *(line + "," for line in LINES)]),
     "pasted together": "\n".join([HEADER, *LINES[:2], HEADER, *LINES[2:]]),
     "row names": "\n".join([HEADER, *(f"{i},{x}" for i, x in enumerate(LINES))]).replace(",", " "),
+    "commented header": "# pilot\n# " + CLEAN.replace(",", " "),
+    "totals": CLEAN + "Mean,,,0.73,3.5\nTotal,,,2.9,14\n",
+    "a cell of 140 kB": CLEAN.replace("theta", "theta,page").replace(
+        "1.5\n", f"1.5,{'x' * 140_000}\n"
+    ),
     "instructions": CLEAN.replace("theta", "theta,text,page") + "s2,,,,,Thanks,1\n",
 }
 
@@ -82,10 +87,24 @@ def test_workbooks_and_parquet(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_must_be_named(tmp_path, encoding):
-    with pytest.raises(InputError, match=f'encoding="{encoding}"'):
-        read(tmp_path, CLEAN.encode(encoding))
-    assert_clean(read(tmp_path, CLEAN.encode(encoding), encoding=encoding))
+def test_what_excel_saves_needs_no_encoding(tmp_path, encoding):
+    trials = read(tmp_path, CLEAN.encode(encoding))
+    assert_clean(trials)
+    assert ("windows-1252" in str(trials)) == (encoding == "cp1252")
+
+
+def test_another_encoding_must_be_named(tmp_path):
+    with pytest.raises(InputError, match='encoding="utf-16-le"'):
+        read(tmp_path, CLEAN.encode("utf-16-le"))
+    assert_clean(read(tmp_path, CLEAN.encode("utf-16-le"), encoding="utf-16-le"))
+
+
+def test_a_missing_header_is_named_and_can_be_given(tmp_path):
+    with pytest.raises(InputError, match=r"no header.*columns="):
+        read(tmp_path, "\n".join(LINES))
+    with pytest.raises(InputError, match="no header"):
+        read_table(tmp_path / "study.csv")
+    assert_clean(read(tmp_path, "\n".join(LINES), columns=HEADER.split(",")))
 
 
 @pytest.mark.parametrize(("slow", "decimal"), [("1,234", "."), ("1.234", ",")])

@@ -15,6 +15,8 @@ import xarray as xr
 from hierddm.api.model import Model
 from hierddm.api.pictures import Pictures
 from hierddm.bayes.far_density import FarDensity
+from hierddm.data.files import replacing
+from hierddm.data.sources import Source
 from hierddm.data.trials import Trials
 from hierddm.errors import ConvergenceWarning, InputError
 from hierddm.likelihood.rows import distinct_rows
@@ -29,7 +31,7 @@ from hierddm.results.grid import parameter_cells
 from hierddm.results.new_data import NewRows, simulated_table
 from hierddm.results.signs import refuse_opposite_signs
 from hierddm.results.slopes import Slope, every_slope, in_digits, stack_slopes
-from hierddm.results.storage import Record, load_record, save_record
+from hierddm.results.storage import Record, load_record, record_bytes
 from hierddm.results.tree import SAMPLE, build_tree
 
 LEVELS: dict[str, Any] = {
@@ -205,7 +207,7 @@ class Fit(Pictures):
         factors = pd.DataFrame([self._bayes_factors(slope.nulls()[k]) for k in first])
         return slope.table(draws, link).join(factors.iloc[same].reset_index(drop=True))
 
-    def parameters_at(self, rows: pd.DataFrame | Trials, seed: int | None = None) -> pd.DataFrame:
+    def parameters_at(self, rows: Source | Trials, seed: int | None = None) -> pd.DataFrame:
         """Every parameter at new rows, which are read as the fit's trials were. Rows that name
         nobody are the median subject's; an unknown subject or item is drawn from the population."""
         new = NewRows(self.record.model, rows)
@@ -213,7 +215,7 @@ class Fit(Pictures):
         return estimates.describe(quantities, with_mixing=False)
 
     def predict(
-        self, rows: pd.DataFrame | Trials | None = None, draws: int = 50, seed: int | None = None
+        self, rows: Source | Trials | None = None, draws: int = 50, seed: int | None = None
     ) -> pd.DataFrame:
         """Simulated trials for each of `draws` posterior draws: of the fitted design, or of new
         rows as for `parameters_at`. Deadlines and `rt_range` apply as they did to the data.
@@ -275,11 +277,24 @@ class Fit(Pictures):
         settings = replace(self.settings, draws=kept + (draws or kept))
         return Fit(run_fit(self.record.model, settings, checkpoint, progress, self.record.draws))
 
-    def save(self, path: str | Path, overwrite: bool = False) -> None:
-        """Write one NetCDF file, which `load` gives back whole and ArviZ can open."""
-        if Path(path).exists() and not overwrite:
+    def save(
+        self, path: str | Path, overwrite: bool = False, keep_columns: Sequence[str] = ()
+    ) -> None:
+        """Write one NetCDF file, which `load` gives back and ArviZ can open.
+
+        Args:
+            path: The file.
+            overwrite: Whether to replace a file that is there.
+            keep_columns: Columns of the trials to save although the model does not use them.
+
+        Example:
+            >>> fit.save("fit.nc", keep_columns=["block"])
+        """
+        if Path(path).expanduser().exists() and not overwrite:
             raise InputError(f"{path} exists. Choose another name, or pass overwrite=True.")
-        save_record(self.record, self.idata, Path(path))
+        content = record_bytes(self.record, self.idata, keep_columns)
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
 
     def _heading(self) -> list[str]:
         design = self.record.model.design
@@ -304,7 +319,7 @@ class Fit(Pictures):
 
 def load(path: str | Path) -> Fit:
     """Open a fit that `Fit.save` or `hierddm fit` wrote. No code in the file is run."""
-    fit = Fit(load_record(Path(path)))
+    fit = Fit(load_record(Path(path).expanduser()))
     if not fit.diagnostics.converged:
         warnings.warn(str(fit.diagnostics), ConvergenceWarning, stacklevel=2)
     return fit

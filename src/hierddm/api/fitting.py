@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from hierddm.bayes.checkpoint import Checkpoint
+from hierddm.bayes.checkpoint import open_checkpoint
 from hierddm.bayes.sampling import Sampler
 from hierddm.errors import ConvergenceWarning, InputError
 from hierddm.model.bound import BoundModel
@@ -54,12 +54,14 @@ def run_fit(
             f"So many draws of {design.size:,} coefficients pass 16 GB. Ask for fewer."
         )
     _ = model.observed
-    seed, store = secrets.randbits(31) if settings.seed is None else settings.seed, None
-    if checkpoint is not None:
-        identity = _identity(model, settings) | {"earlier draws": earlier.lp.size if earlier else 0}
-        store = Checkpoint(checkpoint, identity, seed, settings.seed is not None)
-    settings = replace(settings, seed=store.seed if store else seed)
-    with progress_display(progress) as report:
+    seed = secrets.randbits(31) if settings.seed is None else settings.seed
+    identity = {} if checkpoint is None else _identity(model, settings)
+    identity["earlier draws"] = earlier.lp.size if earlier else 0
+    with (
+        open_checkpoint(checkpoint, identity, seed, settings.seed is not None) as store,
+        progress_display(progress) as report,
+    ):
+        settings = replace(settings, seed=store.seed if store else seed)
         sampler = Sampler(model, settings, partial(diagnose, model), report, store)
         draws, diagnostics, target_accept, facts = sampler.run(earlier)
     if not diagnostics.converged:

@@ -1,7 +1,7 @@
 """Simulation, and studies that fit many simulated data sets."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import fields, replace
 from itertools import product
@@ -27,11 +27,11 @@ from hierddm.results.criteria import LEAST_DRAWS
 from hierddm.studies import reports
 from hierddm.studies.calibration import RANKED_DRAWS, measure_ranks
 from hierddm.studies.confusion import measure_loo
-from hierddm.studies.layout import Layout, as_trials, check_count, resized
+from hierddm.studies.layout import Layout, anonymous, as_trials, check_count, resized
 from hierddm.studies.power import Contrast
 from hierddm.studies.recovery import measure_recovery
 from hierddm.studies.replicates import Job, Measure, Outcome, Runner
-from hierddm.studies.simulation import Posterior, Scenario, Simulation
+from hierddm.studies.simulation import Posterior, Scenario, Simulation, with_new_ids
 
 type Truth = Mapping[str, Any] | None
 
@@ -98,20 +98,30 @@ def _pinned(spec: Spec, scenario: Scenario) -> Spec:
     return replace(spec, contaminant_max=longest, rt_scale=spec.rt_scale or made.rt_scale)
 
 
-def _scenario(source: Model | Fit, design: Layout | None, truth: Truth) -> Scenario:
+def _scenario(
+    source: Model | Fit, design: Layout | None, truth: Truth, keep: Sequence[str] | None = None
+) -> Scenario:
+    """Real people get new ids. Given columns to `keep`, their other unused ones go."""
     spec = _spec(source)
+
+    def disguised(trials: Trials) -> Trials:
+        if trials.omitted.all():  # laid out, not observed
+            return trials
+        trials = anonymous(trials)
+        return trials if keep is None else trials.for_saving(spec.columns, keep)
+
     if isinstance(source, Fit):
         if truth is not None:
             raise InputError("A fit's posterior is its truth. To state values, pass fit.model.")
         pooled = source.record.draws.pooled
         kept = pooled[spaced(len(pooled), POSTERIOR_DRAWS)]
-        posterior = Posterior(
-            replace(source.record.model.design), kept.x, kept.spread, same_people=design is None
-        )
-        return Scenario(spec, source.trials if design is None else as_trials(design), posterior)
+        own = with_new_ids(source.record.model.design, disguised(source.trials))
+        posterior = Posterior(own, kept.x, kept.spread, same_people=design is None)
+        layout = own.trials if design is None else disguised(as_trials(design))
+        return Scenario(spec, layout, posterior)
     if not isinstance(truth, Mapping | None):
         raise InputError('truth must be values such as {"v": 1.5}, or None to draw from the prior.')
-    return Scenario.stated(spec, as_trials(design), truth)  # type: ignore[arg-type]
+    return Scenario.stated(spec, disguised(as_trials(design)), truth)  # type: ignore[arg-type]
 
 
 def resized_design(
@@ -153,7 +163,11 @@ def _repeated(
 
 
 def simulate(
-    source: Model | Fit, design: Layout | None = None, truth: Truth = None, seed: int | None = None
+    source: Model | Fit,
+    design: Layout | None = None,
+    truth: Truth = None,
+    seed: int | None = None,
+    keep_columns: Sequence[str] = (),
 ) -> Simulation:
     """Simulate one study. The result has `.trials`, and `.truth(level)` for the true values.
 
@@ -167,13 +181,15 @@ def simulate(
             `item_sds` and `correlations`. What it leaves out sits at the middle of its prior. With
             no truth, everything is drawn from the prior.
         seed: Repeats the simulation exactly.
+        keep_columns: Columns of real trials to copy although the model does not use them. Real
+            people's ids become s1, s2 and so on, in sorted order.
 
     Example:
         >>> design = {"subjects": 8, "trials": 80, "within": {"task": ["easy", "hard"]}}
         >>> truth = {"v": {"easy": 2.5, "hard": 1.0}, "a": 1.2, "sds": {"v": 0.3}}
         >>> study = simulate(Model(v="task"), design, truth, seed=1)
     """
-    return _scenario(source, design, truth).simulate(
+    return _scenario(source, design, truth, keep_columns).simulate(
         np.random.default_rng(Settings(seed=seed).seed)
     )
 

@@ -1,6 +1,7 @@
 """The command line. It parses and calls; each command imports what it needs when it runs."""
 
 import argparse
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ COMMANDS = {
     "recover": "run a recovery, calibration, model recovery or power study",
     "reproduce": "reproduce Ratcliff & Smith (2004)",
 }
+RESUMABLE = ("demo", "fit", "compare", "recover")
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
@@ -36,6 +38,8 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for labels that the console lacks
     args = _parser(words[0] if words else None).parse_args(words)
     try:
         with warnings.catch_warnings():
@@ -45,7 +49,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"hierddm: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print(
-            "\nhierddm: stopped. The same command carries on from what was saved.", file=sys.stderr
-        )
+        rest = "carries on from what was saved" if words[0] in RESUMABLE else "starts again"
+        print(f"\nhierddm: stopped. The same command {rest}.", file=sys.stderr)
         return 130

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hierddm.cli.common import prepare_output
+from hierddm.cli.output import claimed
 from hierddm.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,14 +45,20 @@ def run(args: argparse.Namespace) -> int:
 
     from hierddm.data.audit import audit
     from hierddm.data.export import write_csv
-    from hierddm.data.files import replacing
+    from hierddm.data.files import write_text
     from hierddm.data.reading import read_trials
-    from hierddm.data.starter import guess_keywords, starter_model
+    from hierddm.data.starter import HEADING, guess_keywords, starter_model
     from hierddm.model.file import read_model_file
     from hierddm.report.audit import audit_report
 
-    if args.write_model and args.write_model.exists() and not args.overwrite:
-        raise InputError(f"{args.write_model} exists. Choose another name, or add --overwrite.")
+    if (starter := args.write_model) and starter.is_file():
+        with starter.open("rb") as stream:
+            if not stream.read(100).startswith(HEADING.encode()):
+                raise InputError(
+                    f"{starter} exists, and is no starting model. Choose another name."
+                )
+        if not args.overwrite:
+            raise InputError(f"{starter} exists. Choose another name, or add --overwrite.")
     file = read_model_file(args.model) if args.model else None
     keywords = file.data if file else guess_keywords(args.data)
     trials, factors = read_trials(args.data, **keywords), args.factors
@@ -65,19 +71,22 @@ def run(args: argparse.Namespace) -> int:
         factors = factors or design.factors or None
     result = audit(trials, factors)
     names = [f"audit_{name}.csv" for name in TABLES]
-    out = args.out and prepare_output(args, [*names, "audit.html"])
+    if args.out:
+        with (
+            claimed(args.out, [*names, "audit.html"], args.overwrite) as output,
+            output.replacing_all() as draft,
+        ):
+            for table, name in zip(TABLES, names, strict=True):
+                write_csv(getattr(result, table), draft / name)
+            audit_report(result, trials.labels).written_to(draft / "audit.html")
 
     if not file:
         print("Guessed from the columns, so check it:", tomli_w.dumps({"data": keywords}), sep="\n")
     *tables, findings = str(result).split("\n\n")
     print(*tables, _histogram(result), findings, sep="\n\n")
-    if out:
-        for table, name in zip(TABLES, names, strict=True):
-            write_csv(getattr(result, table), out / name)
-        audit_report(result, trials.labels).written_to(out / "audit.html")
-        print(f"\nWrote audit.html and its tables in {out}")
-    if args.write_model:
-        with replacing(args.write_model) as temporary:
-            temporary.write_text(starter_model(args.data, keywords, trials), "utf-8")
-        print(f"\nWrote {args.write_model}. Check every line of it, then run hierddm fit.")
+    if args.out:
+        print(f"\nWrote audit.html and its tables in {args.out}")
+    if starter:
+        write_text(starter, starter_model(args.data, keywords, trials))
+        print(f"\nWrote {starter}. Check every line of it, then run hierddm fit.")
     return 0

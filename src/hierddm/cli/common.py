@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import argparse
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,15 +20,11 @@ def add_output(parser: argparse.ArgumentParser, default: str | None = None) -> N
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier result there")
 
 
-def prepare_output(args: argparse.Namespace, names: Iterable[str]) -> Path:
-    """Make the folder, unless it holds any of the named results and they are not to be replaced."""
-    out = Path(args.out)
-    if not args.overwrite and (earlier := [name for name in names if (out / name).exists()]):
-        raise InputError(
-            f"{out} already holds {', '.join(earlier)}. Choose another --out, or add --overwrite."
-        )
-    out.mkdir(parents=True, exist_ok=True)
-    return out
+def add_kept_columns(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--keep-columns", nargs="+", default=[], metavar="COLUMN",
+        help="also save these columns, which the model does not use",
+    )  # fmt: skip
 
 
 def add_sampling(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from hierddm.cli.common import add_output, add_sampling, add_scheduler
+from hierddm.cli.common import add_kept_columns, add_output, add_sampling, add_scheduler
 
 FAMILIES = ("wiener", "ou", "accumulator", "poisson")
 
@@ -16,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"fit each model under these (default for a lone model file: {' '.join(FAMILIES)})",
     )  # fmt: skip
     add_output(parser)
+    add_kept_columns(parser)
     add_sampling(parser)
     add_scheduler(parser)
 

@@ -1,9 +1,10 @@
 """A comparison's folder of results: a subfolder for each fit, which a later run keeps."""
 
 import argparse
-import shutil
 import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +12,10 @@ from hierddm.api.comparing import compare
 from hierddm.api.comparison_plots import comparison_report, plot_comparison, plot_qpfs
 from hierddm.api.fit import Fit
 from hierddm.api.model import Model
+from hierddm.bayes.checkpoint import discard_checkpoint
 from hierddm.cli.common import executor_from, sampling_options
-from hierddm.cli.results import CHECKPOINT, FIT_FILES, claim_output, write_fit, writing
+from hierddm.cli.output import Output, claimed
+from hierddm.cli.results import CHECKPOINT, FIT_FILES, write_results
 from hierddm.data.export import write_csv
 from hierddm.data.files import replacing
 from hierddm.data.outcomes import refuse_outcomes
@@ -24,11 +27,11 @@ from hierddm.model.description import describe_model
 from hierddm.model.design import Design
 from hierddm.model.file import read_model_file
 from hierddm.model.settings import Settings
-from hierddm.parallel import Serial, run_all
+from hierddm.parallel import Serial, as_finished
 from hierddm.plots.style import save
 from hierddm.results.comparison import check_comparable
 from hierddm.results.predictive.ranking import ranking_sentences
-from hierddm.results.storage import load_record
+from hierddm.results.storage import load_record, record_bytes
 
 FILES = ("loo.csv", "waic.csv", "by_subject.csv", "comparison.png", "qpf.png", "report.html")
 
@@ -63,6 +66,8 @@ def _jobs(args: argparse.Namespace, families: Sequence[str]) -> Iterator[Job]:
         trials, model = read_trials(args.data, **file.data), Model(**file.spec.keywords())
         options = file.fit | sampling_options(args)
         Settings(**options)
+        refuse_outcomes(trials, model.spec.columns)
+        trials = trials.for_saving(model.spec.columns, args.keep_columns)
         for variant in [_under(model, family, path) for family in families] or [model]:
             parts = [path.stem] * (len(args.models) > 1)
             parts += [variant.spec.process.family.name] * bool(families)
@@ -80,12 +85,11 @@ def _check(jobs: list[Job]) -> None:
         )
     designs = {job.folder.name: Design.build(Model(**job.model).spec, job.trials) for job in jobs}
     for design in designs.values():
-        refuse_outcomes(design.trials, design.spec.columns)
         check_likelihood(design.spec.process, design.fixed.get("st") == 0)
     check_comparable(designs)
 
 
-def _is_finished(job: Job, overwrite: bool) -> bool:
+def _is_finished(job: Job, output: Output, overwrite: bool) -> bool:
     if not job.file.exists():
         return False
     record = load_record(job.file)
@@ -106,29 +110,33 @@ def _is_finished(job: Job, overwrite: bool) -> bool:
             f"{job.file} is from another run: its {' and '.join(changed)} differed. Choose "
             "another --out, or add --overwrite."
         )
-    shutil.rmtree(job.folder / CHECKPOINT, ignore_errors=True)
-    for name in reversed(FIT_FILES):
-        (job.folder / name).unlink(missing_ok=True)
+    discard_checkpoint(job.folder / CHECKPOINT)
+    output.remove(reversed(FIT_FILES))
     return False
 
 
 def _fit(job: Job) -> bytes:
-    """The saved fit, which also comes back as bytes in case the worker's disk is not ours."""
-    if not job.file.exists():  # Dask runs a job again if its worker dies after finishing
-        print(f"\nFitting {job.folder.name}", flush=True)
-        checkpoint = job.folder / CHECKPOINT
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            fit = Model(**job.model).fit(job.trials, checkpoint=checkpoint, **job.options)
-        fit.save(job.file)
-        shutil.rmtree(checkpoint)
-        print(fit.diagnostics, flush=True)
-    return job.file.read_bytes()
+    """The saved fit, as bytes: a worker's disk need not be ours."""
+    print(f"\nFitting {job.folder.name}", flush=True)
+    checkpoint = job.folder / CHECKPOINT
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        fit = Model(**job.model).fit(job.trials, checkpoint=checkpoint, **job.options)
+    print(fit.diagnostics, flush=True)
+    return record_bytes(fit.record, fit.idata)
+
+
+def _fit_all(jobs: list[Job], outputs: dict[Path, Output], executor: Executor) -> None:
+    """Each is saved as it ends, so that a later failure loses none."""
+    with closing(as_finished(_fit, jobs, executor)) as finished:
+        for number, future in finished:
+            folder, content = jobs[number].folder, future.result()
+            with outputs[folder].adding() as draft, replacing(draft / "fit.nc") as temporary:
+                temporary.write_bytes(content)
+            discard_checkpoint(folder / CHECKPOINT)
 
 
 def _write(fits: dict[str, Fit], out: Path) -> None:
-    for name, fit in fits.items():
-        write_fit(fit, out / name)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # what is printed below says the same, once
         loo = compare(fits)
@@ -145,17 +153,19 @@ def _write(fits: dict[str, Fit], out: Path) -> None:
 def compare_and_write(args: argparse.Namespace, families: Sequence[str]) -> None:
     jobs = list(_jobs(args, families))
     _check(jobs)
-    out = claim_output(args, FILES)
-    pending = [job for job in jobs if not _is_finished(job, args.overwrite)]
-    print(jobs[0].trials, flush=True)
-    for name in sorted({job.folder.name for job in jobs} - {job.folder.name for job in pending}):
-        print(f"Keeping the finished fit of {name}.")
-    with executor_from(args) as executor:
-        contents = run_all(_fit, pending, executor or Serial())
-    for job, content in zip(pending, contents, strict=True):
-        if not job.file.exists():
-            with replacing(job.file) as temporary:
-                temporary.write_bytes(content)
-    with writing(out):
-        _write({job.folder.name: Fit(load_record(job.file)) for job in jobs}, out)
-    print(f"\nWrote {', '.join(FILES)} and a folder for each fit in {out}")
+    with ExitStack() as stack:
+        output = stack.enter_context(claimed(args.out, FILES, args.overwrite))
+        outputs = {j.folder: stack.enter_context(claimed(j.folder, FIT_FILES, True)) for j in jobs}
+        pending = [j for j in jobs if not _is_finished(j, outputs[j.folder], args.overwrite)]
+        print(jobs[0].trials, flush=True)
+        for folder in sorted(outputs.keys() - {job.folder for job in pending}):
+            print(f"Keeping the finished fit of {folder.name}.")
+        with executor_from(args) as executor:
+            _fit_all(pending, outputs, executor or Serial())
+        fits = {job.folder.name: Fit(load_record(job.file)) for job in jobs}
+        for folder, own in outputs.items():
+            with own.replacing_all(but=["fit.nc"]) as draft:
+                write_results(fits[folder.name], draft)
+        with output.replacing_all() as draft:
+            _write(fits, draft)
+    print(f"\nWrote {', '.join(FILES)} and a folder for each fit in {args.out}")

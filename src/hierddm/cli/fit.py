@@ -3,13 +3,14 @@
 import argparse
 from pathlib import Path
 
-from hierddm.cli.common import add_output, add_sampling, sampling_options
+from hierddm.cli.common import add_kept_columns, add_output, add_sampling, sampling_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL.toml")
     parser.add_argument("data", metavar="DATA", help="a file, a folder, or a quoted glob")
     add_output(parser)
+    add_kept_columns(parser)
     add_sampling(parser)
 
 

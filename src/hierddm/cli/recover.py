@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,9 @@ from hierddm.cli.common import (
     add_sampling,
     add_scheduler,
     executor_from,
-    prepare_output,
     sampling_options,
 )
+from hierddm.cli.output import claimed
 from hierddm.cli.simulate import DATA_HELP, SOURCE_HELP, Source, read_source, with_size
 from hierddm.errors import InputError
 
@@ -97,7 +96,7 @@ def _study(args: argparse.Namespace, source: Source, options: dict[str, Any]) ->
 
 def write_study(study: Any, out: Path) -> None:
     from hierddm.data.export import write_csv
-    from hierddm.data.files import replacing
+    from hierddm.data.files import write_text
     from hierddm.plots.style import save
 
     summary = study.summary()
@@ -106,22 +105,24 @@ def write_study(study: Any, out: Path) -> None:
     write_csv(study.replicates, out / "replicates.csv")
     save(study.plot(), out / "study.png")
     record = {"verdict": study.verdict(), "seed": study.seed, **study.counts}
-    with replacing(out / "study.json") as temporary:
-        temporary.write_text(json.dumps(record, indent=2), "utf-8")
+    write_text(out / "study.json", json.dumps(record, indent=2))
 
 
 def run(args: argparse.Namespace) -> int:
+    from hierddm.bayes.checkpoint import RECORD, discard_checkpoint
+
     source = read_source(args.source, args.data, args.prior or args.calibrate)
     saved = args.out / SAVED
-    # Tables beside saved replicates are only made again from them, so nothing is lost.
-    out = prepare_output(args, () if (saved / "run.json").exists() else FILES)
-    if args.overwrite and (saved / "run.json").exists():
-        shutil.rmtree(saved)
     options = source.sampling | sampling_options(args) | {"checkpoint": saved}
     if args.replicates is not None:
         options["replicates"] = args.replicates
-    with executor_from(args) as executor:
-        study = _study(args, source, options | {"executor": executor})
-    write_study(study, out)
-    print(f"{study}\n\nWrote {', '.join(FILES)} in {out}")
+    # Tables beside saved replicates are only made again from them, so nothing is lost.
+    with claimed(args.out, FILES, args.overwrite or (saved / RECORD).exists()) as output:
+        if args.overwrite:
+            discard_checkpoint(saved)
+        with executor_from(args) as executor:
+            study = _study(args, source, options | {"executor": executor})
+        with output.replacing_all() as draft:
+            write_study(study, draft)
+    print(f"{study}\n\nWrote {', '.join(FILES)} in {args.out}")
     return 1 if study.counts["lost"] else 0

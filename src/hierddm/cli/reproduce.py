@@ -2,7 +2,8 @@
 
 import argparse
 
-from hierddm.cli.common import add_output, add_scheduler, executor_from, prepare_output
+from hierddm.cli.common import add_output, add_scheduler, executor_from
+from hierddm.cli.output import claimed
 from hierddm.studies.paper import PARTS
 
 
@@ -19,8 +20,11 @@ def run(args: argparse.Namespace) -> int:
     from hierddm.studies.paper.reproduce import GAPS, reproduce
 
     parts = args.only or PARTS
-    out = prepare_output(args, [f"{part}.csv" for part in parts])
-    with executor_from(args) as executor:
-        reproduce(out, parts, executor, lambda text: print(text, flush=True))
-    print(f"Tables and figures are in {out}. {GAPS} lists what had to be assumed.")
+    with (
+        claimed(args.out, [f"{part}.csv" for part in parts], args.overwrite) as output,
+        executor_from(args) as executor,
+        output.replacing_all() as draft,
+    ):
+        reproduce(draft, parts, executor, lambda text: print(text, flush=True))
+    print(f"Tables and figures are in {args.out}. {GAPS} lists what had to be assumed.")
     return 0

@@ -2,10 +2,7 @@
 
 import argparse
 import json
-import shutil
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from hierddm.api.model import Model
-from hierddm.cli.common import prepare_output
+from hierddm.bayes.checkpoint import discard_checkpoint
+from hierddm.cli.output import claimed
 from hierddm.data.export import write_csv
-from hierddm.data.files import replacing
+from hierddm.data.files import write_text
 from hierddm.data.trials import Trials
 from hierddm.errors import ConvergenceWarning
 from hierddm.model.spec import Spec
@@ -36,34 +34,16 @@ FIT_FILES = (
 CHECKPOINT = "unfinished"
 
 
-def claim_output(args: argparse.Namespace, names: Iterable[str]) -> Path:
-    """The output folder. Files beside a checkpoint belong to the run that is being carried on."""
-    return prepare_output(args, () if (Path(args.out) / CHECKPOINT / "writing").exists() else names)
-
-
-@contextmanager
-def writing(out: Path) -> Iterator[None]:
-    """Mark the results as half written, and drop the checkpoint once they are whole."""
-    (out / CHECKPOINT).mkdir(exist_ok=True)
-    (out / CHECKPOINT / "writing").touch()
-    yield
-    shutil.rmtree(out / CHECKPOINT)
-
-
-def write_fit(fit: "Fit", out: Path, truth: pd.DataFrame | None = None) -> None:
-    """`truth` holds the values that simulated data came from. See `Fit.report`."""
+def write_results(fit: "Fit", out: Path, truth: pd.DataFrame | None = None) -> None:
+    """All but the fit itself. `truth` is as for `Fit.report`."""
     from hierddm.plots.style import save
 
-    for name in FIT_FILES[1:]:  # so that an older fit's tables never stand beside this one
-        (out / name).unlink(missing_ok=True)
-    fit.save(out / "fit.nc", overwrite=True)
     write_csv(fit.summary(), out / "summary.csv")
     write_csv(fit.summary("subject"), out / "subjects.csv")
     if len(slopes := fit.slopes()):
         write_csv(slopes, out / "slopes.csv")
     record = asdict(fit.diagnostics) | {"advice": fit.diagnostics.advice, "seed": fit.settings.seed}
-    with replacing(out / "diagnostics.json") as temporary:
-        temporary.write_text(json.dumps(record | fit.record.provenance, indent=2), "utf-8")
+    write_text(out / "diagnostics.json", json.dumps(record | fit.record.provenance, indent=2))
     save(fit.plot_qpf(title=None if truth is None else "Simulated data"), out / "qpf.png")
     fit.report(out / "report.html", truth)
 
@@ -83,16 +63,17 @@ def fit_and_write(
 ) -> "Fit":
     model = Model(**spec.keywords())
     description = model.describe(trials)
-    out = claim_output(args, FIT_FILES)
-    print(trials, description, sep="\n\n", end="\n\n", flush=True)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the summary leads with it
-        fit = model.fit(trials, checkpoint=out / CHECKPOINT, **options)
-    print(fit if truth is None else _beside_truth(fit, truth), flush=True)
-    with writing(out):
-        write_fit(fit, out, truth)
+    trials = trials.for_saving(spec.columns, getattr(args, "keep_columns", ()))
+    with claimed(args.out, FIT_FILES, args.overwrite) as output:
+        print(trials, description, sep="\n\n", end="\n\n", flush=True)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # the summary leads with it
+            fit = model.fit(trials, checkpoint=args.out / CHECKPOINT, **options)
+        print(fit if truth is None else _beside_truth(fit, truth), flush=True)
+        with output.replacing_all() as draft:
+            fit.save(draft / "fit.nc")
+            write_results(fit, draft, truth)
+        discard_checkpoint(args.out / CHECKPOINT)
     print("", *fit.verdict().on_fit, sep="\n")
-    for stray in out.glob(".partial-*"):  # from a run that was killed as it saved
-        stray.unlink()
-    print(f"\nWrote {', '.join(name for name in FIT_FILES if (out / name).exists())} in {out}")
+    print(f"\nWrote {', '.join(output.present())} in {args.out}")
     return fit

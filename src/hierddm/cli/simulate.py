@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hierddm.cli.common import add_output, prepare_output
+from hierddm.cli.common import add_kept_columns, add_output
+from hierddm.cli.output import claimed
 from hierddm.errors import InputError
 
 SOURCE_HELP = "a model file, with true values in its [truth] table, or a saved fit.nc"
@@ -54,6 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="MODEL.toml|FIT.nc", help=SOURCE_HELP)
     parser.add_argument("data", nargs="?", metavar="DATA", help=DATA_HELP)
     add_output(parser)
+    add_kept_columns(parser)
     parser.add_argument("--subjects", type=int, help="in place of the design's number")
     parser.add_argument("--trials", type=int, help="for each subject and cell, likewise")
     parser.add_argument("--prior", action="store_true", help="draw the true values from the prior")
@@ -65,8 +67,11 @@ def run(args: argparse.Namespace) -> int:
     from hierddm.studies.export import SIMULATION_FILES, write_simulation
 
     source = with_size(read_source(args.source, args.data, args.prior), args.subjects, args.trials)
-    simulation = simulate(source.source, source.design, source.truth, seed=args.seed)
-    out = prepare_output(args, SIMULATION_FILES)
-    names = write_simulation(simulation, out)
-    print(f"{simulation}\n\nWrote {', '.join(names)} in {out}")
+    simulation = simulate(*source[:3], seed=args.seed, keep_columns=args.keep_columns)
+    with (
+        claimed(args.out, SIMULATION_FILES, args.overwrite) as output,
+        output.replacing_all() as draft,
+    ):
+        names = write_simulation(simulation, draft)
+    print(f"{simulation}\n\nWrote {', '.join(names)} in {args.out}")
     return 0

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from hierddm.data.messages import listing, plural, show, unknown_column
-from hierddm.data.predictors import repeated_ids
+from hierddm.data.messages import listing, plural, show
+from hierddm.data.shared_ids import repeated_ids
 from hierddm.data.trials import OWN_COLUMNS, Trials
 from hierddm.errors import InputError
 
@@ -77,7 +77,7 @@ def audit(trials: Trials, factors: str | Sequence[str] | None = None) -> Audit:
     frame = trials.frame
     for name in names:
         if name not in frame:
-            raise unknown_column(name, frame.columns, "in the data")
+            raise trials.unknown_column(name, "in the data")
     if np.prod([float(frame[name].nunique()) for name in names]) > _MOST_CELLS:
         raise InputError(f"{listing(names)} make too many cells: name factors with few levels.")
 

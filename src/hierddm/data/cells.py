@@ -17,19 +17,22 @@ NO_ANSWER = NOT_AVAILABLE | {"none", "[]", "undefined", "-", "--"}
 _NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf)"
 # Leading zeros, or more digits than a float holds, mark a code rather than a quantity.
 _CODE = r"0[0-9]+|[0-9]{16,}"
+_MAYBE_CODE = r"[0-9]+\.[0-9]{0,3}[1-9]0{0,3}|[0-9]+[eE][0-9]+"
 _GROUPED = r"[+-]?[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{3}})+(?:[{decimal}][0-9]*)?"
 _SPACES = " '\u00a0\u202f\u2019"
 
 
-def label_key(value: Any, match_case: bool = False) -> str:
-    """One spelling for values that mean the same: 1, 1.0, "1" and True; "Word" and " word"."""
+def label_key(value: Any, match_case: bool = False, as_code: bool = False) -> str:
+    """One spelling for values that mean the same: 1, 1.0, "1" and True; "Word" and " word".
+    As codes, "1.1" and "1.10" differ."""
     if isinstance(value, bool | np.bool_):
         return str(int(value))
     if value is None or value is pd.NA or value != value:
         return ""
     text = str(value).strip()
     number = text.replace(",", ".").replace("\u2212", "-")
-    if re.fullmatch(_NUMBER, number) and not re.fullmatch(_CODE, text):
+    code = re.fullmatch(_CODE, text) or (as_code and re.fullmatch(_MAYBE_CODE, text))
+    if re.fullmatch(_NUMBER, number) and not code:
         return f"{float(number) + 0.0:.15g}"
     return {"true": "1", "false": "0"}.get(text.casefold(), text if match_case else text.casefold())
 
@@ -50,19 +53,18 @@ def strip_text(column: pd.Series) -> pd.Series:
     return stripped.mask(stripped == "")
 
 
-def merge_spellings(column: pd.Series) -> tuple[pd.Series, dict[str, str]]:
-    """Give labels that differ only in case, width or a full stop their commonest spelling."""
-    counts = column.value_counts()
+def merge_spellings(counts: pd.Series) -> dict[str, str]:
+    """From the count of each label, the commonest spelling of any that differ only in case, width
+    or a full stop."""
     folded = counts.index.str.normalize("NFKC").str.lower()
     folded = folded.str.replace(r"([a-z])\.$", r"\1", regex=True)
     if folded.is_unique:
-        return column, {}
+        return {}
     # Ties go to the lower-case spelling, so that the order of rows changes nothing.
     ranked = pd.DataFrame({"label": counts.index, "count": counts.to_numpy(), "key": folded})
     ranked = ranked.sort_values(["count", "label"], ascending=False)
     ranked["usual"] = ranked.groupby("key")["label"].transform("first")
-    changed = ranked[ranked["label"] != ranked["usual"]].set_index("label")["usual"]
-    return column.map(changed).fillna(column).astype("str"), changed.to_dict()
+    return ranked[ranked["label"] != ranked["usual"]].set_index("label")["usual"].to_dict()
 
 
 def to_numbers(column: pd.Series, decimal: str | None = None) -> np.ndarray:
@@ -100,6 +102,13 @@ def _ungroup(text: pd.Series, mark: str, decimal: str) -> pd.Series:
     return text.mask(grouped, text.str.replace(f"[{mark}]", "", regex=True))
 
 
+def first_of_lists(column: pd.Series) -> pd.Series:
+    """ "['f', 'j']" as "f", which is how PsychoPy stores all keys and their times."""
+    listed = column.str.startswith("[", na=False) & column.str.endswith("]", na=False)
+    first = column[listed].str.extract(r"""^\[\s*(?:u?['"](.*?)['"]|([^,\]]*))""").bfill(axis=1)[0]
+    return column.mask(listed, strip_text(first))
+
+
 def is_one_of(column: pd.Series, words: frozenset[str]) -> np.ndarray:
     """Whether each cell is empty or, in any letter case, one of `words`."""
     if pd.api.types.is_numeric_dtype(column):
@@ -107,8 +116,21 @@ def is_one_of(column: pd.Series, words: frozenset[str]) -> np.ndarray:
     return (column.isna() | column.astype("str").str.lower().isin(words)).to_numpy()
 
 
-def infer_type(column: pd.Series, decimal: str | None = None) -> pd.Series:
-    """A text column as numbers or Booleans, if all of it reads that way."""
+def clashing_codes(levels: pd.Series, numbers: np.ndarray) -> np.ndarray:
+    """Which of these distinct labels would become one as `numbers`, as 1.1 and 1.10 would."""
+    alike = pd.Series(numbers).duplicated(keep=False).to_numpy() & ~np.isnan(numbers)
+    if not alike.any():
+        return alike
+    keys = levels[alike].map(lambda label: label_key(label, as_code=True))
+    alike[alike] = keys.groupby(numbers[alike]).transform("nunique") > 1
+    return alike
+
+
+def infer_type(
+    column: pd.Series, decimal: str | None = None, files: pd.Series | None = None
+) -> pd.Series:
+    """A text column as numbers or Booleans, if all of it reads that way. Unless `decimal` is given,
+    codes that would become one number stay text, but `files` may differ in how they write one."""
     codes, distinct = pd.factorize(column)
     levels = pd.Series(distinct, dtype="str")
     given = ~is_one_of(levels, NOT_AVAILABLE)
@@ -122,6 +144,11 @@ def infer_type(column: pd.Series, decimal: str | None = None) -> pd.Series:
     numbers = to_numbers(levels, decimal)
     if np.isnan(numbers[given]).any():
         return column
+    if decimal is None and (clashing := np.append(clashing_codes(levels, numbers), False)).any():
+        file = np.zeros(len(codes)) if files is None else files.cat.codes.to_numpy()
+        spellings = pd.DataFrame({"file": file, "code": codes})[clashing[codes]].drop_duplicates()
+        if spellings.assign(code=numbers[spellings["code"]]).duplicated().any():
+            return column
     values = pd.Series(np.append(numbers, np.nan)[codes], index=column.index)
     whole = complete and (np.abs(numbers) < 1e15).all() and (numbers % 1 == 0).all()
     return values.astype("int64") if whole else values

@@ -1,12 +1,17 @@
 """Where the table is in a file's first rows: its separator, and its header below any title."""
 
 import csv
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 HEAD_ROWS = 100
 WHITESPACE = r"\s+"
 _SEPARATORS = ("\t", ";", ",", "|", WHITESPACE)
+
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+# Programs log whole web pages and pictures in a cell, far beyond the csv module's own limit.
+csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,8 @@ class Layout:
     header: int  # rows above the header
     named: int  # cells in the header
     width: int  # cells in the longest row seen
+    commented: tuple[str, ...] = ()  # the header's names, if it is written as a comment
+    has_comments: bool = False
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> tuple[int, int]:
@@ -41,8 +48,9 @@ def find_layout(lines: Sequence[str], expected: Sequence[str], separator: str | 
     best: tuple[tuple[float, ...], Layout] | None = None
     for candidate in _SEPARATORS if separator is None else (separator,):
         rows = _split(lines, candidate)
+        commented = _uncomment_header(lines, rows, candidate)
         header, hits = find_header(rows, expected)
-        names = rows[header] if rows else []
+        names = rows[header]
         body = [row for row in rows[header + 1 :] if any(row)]
         split = len(names) > 1 and not all(name[0].isdigit() for name in names[1:] if name)
         alike = sum(len(row) > 1 and abs(len(row) - len(names)) <= 1 for row in body)
@@ -51,15 +59,67 @@ def find_layout(lines: Sequence[str], expected: Sequence[str], separator: str | 
         score = (hits, regular, candidate != WHITESPACE, bool(body), -header, len(names))
         if best is None or score > best[0]:
             width = max(map(len, rows[header:]), default=1)
-            best = score, Layout(candidate, header, len(names), width)
+            is_comment = header == commented
+            layout = Layout(candidate, header, len(names), width, tuple(names) * is_comment)
+            best = score, replace(layout, has_comments=is_comment or _has_comments(lines, rows))
     assert best is not None
     return best[1]
+
+
+def _has_comments(lines: Sequence[str], rows: list[list[str]]) -> bool:
+    """A "#" that opens a full row is data: a colour, a number, a spreadsheet's error."""
+    widest = max(map(len, rows))
+    return any(x.startswith("#") and len(row) < widest for x, row in zip(lines, rows, strict=False))
+
+
+def _uncomment_header(lines: Sequence[str], rows: list[list[str]], separator: str) -> int | None:
+    """fast-dm and NumPy write "# response time" above the numbers, with spaces whatever separates
+    those. If the last of the opening comments is such a line, put its names in `rows`."""
+    first = next((k for k, line in enumerate(lines) if line.strip()[:1] not in ("#", "")), 0)
+    comments = [k for k in range(first) if lines[k].strip()]
+    if not comments or len(rows) != len(lines):
+        return None
+    text, data = lines[comments[-1]].strip().lstrip("#").strip(), rows[first]
+    for names in (_split([text], separator)[0], text.split()):
+        if len(names) == len(data) > 1 and lacks_header(rows[first:], ()):
+            rows[:first] = [[] for _ in range(first)]
+            rows[comments[-1]] = names
+            return comments[-1]
+    return None
+
+
+def lacks_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> bool:
+    """Whether the first row has a number above every column of numbers, and no expected name."""
+    first, *body = [row for row in rows if any(row)] or [[]]
+    if {name.strip().casefold() for name in expected} & {x.strip().casefold() for x in first}:
+        return False
+    columns = (
+        ([row[k] for row in body if row[k:] and row[k].strip()], x) for k, x in enumerate(first)
+    )
+    above_numbers = [x for cells, x in columns if cells and _are_mostly_numbers(cells)]
+    return bool(above_numbers) and all(_NUMBER.fullmatch(x.strip()) for x in above_numbers)
+
+
+def _are_mostly_numbers(cells: Sequence[str]) -> bool:
+    return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells) > len(cells) / 2
+
+
+def layout_without_header(lines: Sequence[str], width: int, separator: str | None) -> Layout:
+    """Choose the separator under which most rows have `width` cells."""
+    data = [line for line in lines if line.strip()[:1] not in ("#", "")]
+    splits = {x: _split(data, x) for x in (_SEPARATORS if separator is None else (separator,))}
+
+    def fit(candidate: str) -> tuple[int, int]:
+        widths = [len(row) for row in splits[candidate]]
+        return widths.count(width), sum(widths)
+
+    best = max(splits, key=fit)
+    rows = _split(lines, best)
+    widest = max(width, *map(len, rows))
+    return Layout(best, 0, width, widest, has_comments=len(data) < len(lines))
 
 
 def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
     if separator == WHITESPACE:
         lines, separator = [" ".join(line.split()) for line in lines], " "
-    try:
-        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        return []
+    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))

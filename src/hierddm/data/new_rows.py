@@ -1,15 +1,18 @@
 """Rows to predict, read by the rules that read a fit's trials."""
 
+import os
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hierddm.data.cells import label_key, per_level, to_numbers
+from hierddm.data.cells import is_text, label_key, per_level, to_numbers
 from hierddm.data.messages import listing, show
-from hierddm.data.rows import Rows
+from hierddm.data.opening import read_rows
+from hierddm.data.rows import Rows, spellings
 from hierddm.data.subjects import SUBJECT_NAMES, name_subjects
 from hierddm.data.trials import Trials
 from hierddm.data.window import read_deadlines
@@ -18,10 +21,9 @@ from hierddm.errors import InputError
 
 def _named_as_fitted(rows: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
     """Letter case and stray spaces in a header do not count."""
-    known = {str(name).casefold(): name for name in fitted if name not in rows}
     renamed = rows.rename(
-        columns=lambda name: (
-            name if name in fitted else known.get(str(name).strip().casefold(), name)
+        columns=spellings(
+            (x for x in rows if x not in fitted), [x for x in fitted if x not in rows]
         )
     )
     if renamed.columns.has_duplicates:
@@ -42,14 +44,15 @@ def _recoded(rows: Rows, column: str, trials: Trials) -> pd.Series:
     only_old = any(key in new and key not in fitted for key in map(rows.key, cells.unique()))
     if not (only_old or rows.cells.columns.isin(trials.outcome_columns).any()):
         return cells
-    return pd.Series(per_level(cells, lambda x: new.get(rows.key(x), x))).infer_objects()
+    return pd.Series(per_level(cells, lambda x: new.get(rows.key(x, column), x))).infer_objects()
 
 
 def _spelt_as_fitted(values: pd.Series, fitted: pd.Series, rows: Rows) -> pd.Series:
     """A label that the fit has, in any spelling, becomes the fit's. Others stay as they are."""
     levels = fitted.drop_duplicates().tolist()
-    known = {rows.key(level): level for level in levels} | {str(level): level for level in levels}
-    spelt = per_level(values, lambda x: known.get(str(x), known.get(rows.key(x), x)))
+    key = partial(label_key, match_case=rows.match_case, as_code=is_text(fitted))
+    known = {key(level): level for level in levels} | {str(level): level for level in levels}
+    spelt = per_level(values, lambda x: known.get(str(x), known.get(key(x), x)))
     return pd.Series(spelt, name=values.name).infer_objects()
 
 
@@ -57,7 +60,7 @@ def _subjects(rows: Rows, trials: Trials, used: Sequence[str]) -> pd.Series | No
     """None where the rows name nobody."""
     cells, parts = rows.cells, list(trials.subject_columns)
     # The user's file may have had a `subject` of its own: a part of the id, or something else.
-    theirs = "subject_original" in trials.frame and "subject_original" not in cells
+    theirs = "subject_original" in trials.all_columns and "subject_original" not in cells
     named = ["subject" if theirs and part == "subject_original" else part for part in parts]
     if parts and all(part in cells for part in named) and (theirs or "subject" not in cells):
         name_subjects(rows, named, False)
@@ -68,7 +71,7 @@ def _subjects(rows: Rows, trials: Trials, used: Sequence[str]) -> pd.Series | No
         return cells["subject"]
     usual = [name.casefold() for name in (*parts, *SUBJECT_NAMES, "id")]
     for name in rows.cells:
-        strange = name not in trials.frame and get_close_matches(
+        strange = name not in trials.all_columns and get_close_matches(
             str(name).casefold(), usual, 1, 0.8
         )
         if strange or (name in parts and trials.frame[name].nunique() > 2 and name not in used):
@@ -104,13 +107,21 @@ def read_new_rows(
     """With `subject` where they name people, and the fit's own spelling of each column and label.
 
     Args:
-        given: A DataFrame, or `Trials`.
+        given: A DataFrame, `Trials`, or files as for `read_trials`.
         trials: Those of the fit.
         labels: The columns that the model takes as factors or items.
         numbers: Those that it takes as covariates.
     """
+    if isinstance(given, str | os.PathLike):
+        codes = ["subject", *trials.subject_columns, *labels]
+        as_typed = [name for name in codes if name in trials.frame and is_text(trials.frame[name])]
+        given = read_rows(
+            given, (), {"match_case": trials.rules.get("match_case", False)}, as_typed
+        )
     if not isinstance(given, pd.DataFrame | Trials) or not len(given):
-        raise InputError("The new rows must be a DataFrame or Trials, with at least one row.")
+        raise InputError(
+            "The new rows must be a DataFrame, Trials or a file, with at least one row."
+        )
     if isinstance(given, Trials):
         theirs, ours = ([x.coding, *map(label_key, x.labels)] for x in (given, trials))
         if theirs != ours:

@@ -1,7 +1,7 @@
 """Columns that give a trial's outcome away. A model that reads one predicts what it was told."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -109,8 +109,9 @@ def _copies(trials: Trials, names: list[str]) -> Iterator[tuple[list[str], str]]
             yield factors, what
 
 
-def refuse_outcomes(trials: Trials, columns: Iterable[str]) -> None:
+def refuse_outcomes(trials: Trials, columns: Sequence[str]) -> None:
     """Raise `InputError` if a column is an outcome, or copies one under another name."""
+    trials = trials.spelt_as(columns)
     names = [name for name in columns if name not in ("subject", *trials.subject_columns)]
     advice = (
         "A model must predict the response and the RT, so it cannot be told them: it would seem "
@@ -120,7 +121,7 @@ def refuse_outcomes(trials: Trials, columns: Iterable[str]) -> None:
     for name in names:
         if name in ("rt", "upper", *trials.outcome_columns):
             raise InputError(f"The model uses {name!r}, which is an outcome. {advice}")
-    trials.require(names)
+    trials.require(names, labels=names)
     for found, what in () if trials.omitted.all() else _copies(trials, names):
         perfect = " If it is the stimulus, and nobody erred, give stimulus= to read_trials."
         raise InputError(

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierddm.data import responses, selection, units
-from hierddm.data.cells import NOT_AVAILABLE, infer_type, is_one_of, is_text, merge_spellings
-from hierddm.data.messages import join_some, show
+from hierddm.data import responses, screens, selection, timeouts, units, window
+from hierddm.data.duplicates import refuse_duplicates
+from hierddm.data.messages import show
+from hierddm.data.opening import open_rows, typed_column
 from hierddm.data.rows import Rows
 from hierddm.data.selection import as_list
-from hierddm.data.sources import Source, gather
-from hierddm.data.subjects import name_subjects, settle_subjects
+from hierddm.data.shared_ids import refuse_shared_ids
+from hierddm.data.sources import Source
+from hierddm.data.subjects import name_subjects, refuse_pooling, settle_subjects
 from hierddm.data.tables import FileOptions
-from hierddm.data.trials import OWN_COLUMNS, Trials, dropped_table
-from hierddm.data.window import apply_window, parse_range
+from hierddm.data.trials import LIMITS, OWN_COLUMNS, Trials, dropped_table
 from hierddm.errors import InputError
 
 
@@ -39,20 +40,24 @@ def read_trials(
     missing_values: Mapping[str, Any] | None = None,
     dropna: str | Sequence[str] | None = None,
     rt_unit: str | None = None,
-    rt_range: Sequence[float | None] | None = None,
+    rt_range: Sequence[float | str | None] | None = None,
     deadline: float | str | None = None,
     omissions: str | None = None,
+    walls: bool = True,
+    duplicates: str = "refuse",
     match_case: bool = False,
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    columns: Sequence[str] | None = None,
 ) -> Trials:
     """Read two-choice trials, and count every row that is left out.
 
     Args:
-        source: A DataFrame, a file (delimited text, xlsx, Parquet), a glob, a folder, or a list.
-        subject: The column, or columns, that identify a person. Without it there is one person.
+        source: A DataFrame, a file (delimited text, xlsx, Parquet, JSON), a glob, a folder, or
+            a list.
+        subject: The column, or columns, that identify a person. An empty list pools everyone.
         rt: The column of response times.
         response: The column of responses; "response" unless `correct` or `signed_rt` is given.
         upper: The response at the upper boundary. Optional for 0/1, -1/1 and Booleans.
@@ -72,75 +77,93 @@ def read_trials(
         dropna: Columns in which an empty cell drops the row.
         rt_unit: "s", "ms", or "mixed" for a unit per person and file. By default, whichever of
             seconds and milliseconds is plausible for everyone.
-        rt_range: (low, high) in seconds, with None, 0 or inf for an open end. Trials outside it
-            are dropped, and the likelihood is truncated to match.
+        rt_range: (low, high), each in seconds, a column, or None, 0 or inf for an open end. Trials
+            outside it are dropped, and the likelihood is truncated to match. With both ends open,
+            nothing is truncated, not even at a wall.
         deadline: Seconds, or a column. Omissions and later responses are censored there.
         omissions: "censor" (the default, given a deadline) or "drop".
+        walls: Look for limits at which RTs were cut off, and truncate the likelihood there.
+        duplicates: "keep" accepts trials that seem to have been read twice.
         match_case: Keep labels apart that differ only in letter case.
         separator: The character between cells, if it is not found.
         decimal: "." or ",", where a number such as 1,234 leaves it open.
-        encoding: The text encoding, if it is not UTF-8.
+        encoding: The text encoding, if it is not UTF-8, UTF-16 or Western European.
         sheet: The sheet of a workbook that has several tables.
+        columns: The names of the columns, for files that have no header.
+
+    Returns:
+        The trials. Printing them shows what was dropped, assumed and truncated.
+
+    Example:
+        >>> read_trials("raw/*.csv", subject="id", response="key", upper="m", deadline=2)
 
     Raises:
         InputError: With the cause, the rows and the keyword that settles it.
     """
     _check_coding(response, upper, lower, stimulus, stimulus_upper, correct, signed_rt)
-    _check_options(omissions, deadline, signed_rt=signed_rt, match_case=match_case)
-    requested_range = parse_range(rt_range)
+    _check_options(omissions, deadline, duplicates)
+    _check_switches(signed_rt=signed_rt, match_case=match_case, walls=walls)
+    walls = not window.turns_walls_off(rt_range) and walls
     if response is None and correct is None and not signed_rt:
         response = "response"
     needed = [str(name) for name in (*as_list(subject), rt, response, correct) if name is not None]
-    rows = gather(source, needed, FileOptions(separator, decimal, encoding, sheet))
-    if not len(rows):
-        raise InputError("The data have a header but no rows.")
-    rows.match_case = match_case
+    options = FileOptions(separator, decimal, encoding, sheet, columns)
+    rows = open_rows(source, needed, options, match_case)
 
     people = [rows.column(name, "subject") for name in as_list(subject)]
+    within_columns = tuple(rows.column(name, "within") for name in as_list(within))
     rt = rows.column(rt, "rt")
     response = None if response is None else rows.column(response, "response")
     correct = None if correct is None else rows.column(correct, "correct")
     stimulus = None if stimulus is None else rows.column(stimulus, "stimulus")
     outcomes = [name for name in (rt, response, correct) if name is not None]
 
-    if not match_case:
-        _merge_letter_case(rows)
     name_subjects(rows, people, subject_from_file)
     selection.drop_furniture(rows, rt)
-    selection.select(rows, keep, exclude, recode)
-    selection.blank_missing_values(rows, missing_values, outcomes)
+    selection.choose(
+        rows, outcomes, keep=keep, exclude=exclude, recode=recode, missing_values=missing_values,
+        dropna=dropna,
+    )  # fmt: skip
     if recode or missing_values:
         name_subjects(rows, people, subject_from_file)
-    for name in as_list(dropna):
-        _drop_empty(rows, rows.column(name, "dropna"))
-    selection.drop_other_screens(rows, outcomes)
+    asked_for = [*selection.by_column(rows, keep, "keep"), *within_columns]
+    screens.drop_instructions(rows, [*outcomes, *asked_for])
+    screens.drop_other_routines(rows, outcomes)
     settle_subjects(rows, people, subject_from_file)
+    if subject is None and not subject_from_file:
+        refuse_pooling(rows)
 
-    _mark_omissions(rows, rt, response, correct, [upper, lower], omissions)
+    units.read_numbers(rows, rt, response)
+    timeouts.mark_omissions(rows, rt, response, correct, [upper, lower], omissions == "drop")
     times = units.read_times(rows, rt, signed_rt)
-    if response is not None:
-        labels = responses.code_responses(rows, response, upper, lower)
-        if signed_rt:
-            _check_signs(rows, times, response)
-    elif correct is None:
-        rows.derived["upper"] = times > 0
-        labels = str("lower" if lower is None else lower), str("upper" if upper is None else upper)
-    elif stimulus is None:
-        rows.derived["upper"] = responses.code_accuracy(rows, correct)
-        labels = "error", "correct"
-    else:
-        labels = responses.infer_responses(rows, stimulus, correct, upper, lower)
-    if stimulus is not None and correct is None:
-        labels = responses.code_stimulus(rows, stimulus, labels, stimulus_upper)
-
-    rows.derived["written_rt"] = np.abs(times)
+    rows.derived["written_rt"], rows.derived["negative"] = np.abs(times), times < 0
     rows.derived["rt"] = units.to_seconds(rows, rt, np.abs(times), rt_unit)
-    applied_range = apply_window(rows, deadline, requested_range, omissions)
-    units.refuse_disguised_values(rows, rt)
+    rows.derived["deadline"] = window.read_deadlines(rows, deadline)
+    measured = units.are_measured(rows)
+    screens.separate_from_timeouts(rows, outcomes, refuse=measured and omissions is None)
+    if measured and duplicates != "keep":
+        refuse_duplicates(rows)
+    if measured and (people or subject_from_file):
+        spared = [*outcomes, *within_columns, *filter(None, [stimulus])]
+        refuse_shared_ids(rows.cells, rows.derived, people, spared)
 
-    within_columns = tuple(rows.column(name, "within") for name in as_list(within))
+    labels = _code(rows, response, upper, lower, stimulus, stimulus_upper, correct, signed_rt)
+    derived, wrong = rows.derived, None
+    if stimulus or correct:
+        wrong = np.asarray(derived["upper"] != derived.get("stimulus_upper", True))
+    derived["responded"] = ~derived["omitted"]
+    derived["piled"] = measured and timeouts.omit_piles(rows, wrong)
+    timeouts_dropped = window.apply_window(rows, deadline, rt_range, omissions, walls and measured)
+    units.refuse_disguised_values(rows, rt)
+    if walls and measured:
+        timeouts.refuse_piles(rows, (rows.derived["piled"] & ~rows.derived["omitted"]).to_numpy())
+        window.truncate_at_walls(rows, [*outcomes, *people], timeouts_dropped)
+    applied_range = window.settle_range(rows)
+
     replaced = {"rt": rt, "subject": people[0] if len(people) == 1 else None}
     replaced["deadline"] = rows.column(deadline, "deadline") if isinstance(deadline, str) else None
+    ends = zip(LIMITS, as_list(rt_range), strict=False)
+    replaced |= {name: end for name, end in ends if isinstance(end, str)}
     frame, renamed = _assemble(rows, people, replaced)
     return Trials(
         frame,
@@ -154,6 +177,7 @@ def read_trials(
         within=within_columns,
         notes=tuple(rows.notes),
         rules={"stimulus": stimulus, "deadline": replaced["deadline"], "match_case": match_case}
+        | {"index": rows.index_columns}
         | selection.relabelling(rows, recode, missing_values),
     )
 
@@ -180,65 +204,48 @@ def _check_coding(
         )
 
 
-def _check_options(omissions: Any, deadline: Any, **switches: Any) -> None:
+def _check_options(omissions: Any, deadline: Any, duplicates: Any) -> None:
     if omissions not in (None, "censor", "drop"):
         raise InputError(f'omissions= must be "censor" or "drop", not {show(omissions)}.')
     if omissions == "censor" and deadline is None:
         raise InputError('omissions="censor" needs deadline=: seconds, or a column.')
+    if duplicates not in ("refuse", "keep"):
+        raise InputError(f'duplicates= must be "refuse" or "keep", not {show(duplicates)}.')
+
+
+def _check_switches(**switches: Any) -> None:
     for name, value in switches.items():
         if not isinstance(value, bool):
             raise InputError(f"{name}= must be true or false, not {show(value)}.")
 
 
-def _merge_letter_case(rows: Rows) -> None:
-    for name, column in list(rows.cells.items()):
-        categorical = isinstance(column.dtype, pd.CategoricalDtype)
-        if not is_text(column.cat.categories.to_series() if categorical else column):
-            continue
-        merged, changes = merge_spellings(column.astype("str"))
-        if changes:
-            rows.cells[name] = merged.astype(column.dtype)
-            pairs = join_some((f"{show(old)} as {show(new)}" for old, new in changes.items()), 3)
-            rows.notes.append(f"In {show(name)}, read {pairs}; match_case=True keeps them apart.")
-
-
-def _drop_empty(rows: Rows, name: str) -> None:
-    column = rows.cells[name]
-    if not rows.typed and not is_text(infer_type(column, rows.decimal)):
-        rows.drop(is_one_of(column, NOT_AVAILABLE), f"dropna: {name}")
-    else:
-        rows.drop(column.isna().to_numpy(), f"dropna: {name}")
-
-
-def _mark_omissions(
-    rows: Rows,
-    rt: str,
-    response: str | None,
-    correct: str | None,
-    named: list[Any],
-    omissions: str | None,
-) -> None:
-    no_rt = units.lacks_time(rows, rt)
-    omitted = rows.derived["omitted"].to_numpy(copy=True)
+def _code(
+    rows: Rows, response: str | None, upper: Any, lower: Any, stimulus: str | None,
+    stimulus_upper: Any, correct: str | None, signed_rt: bool,
+) -> tuple[str, str]:  # fmt: skip
+    """Set `upper` and any `stimulus_upper`, and return the labels."""
     if response is not None:
-        labels = [label for label in named if label is not None]
-        omitted |= responses.unanswered(rows, response, no_rt, labels)
-    elif correct is not None:
-        # Experiment software scores a timeout as an error, and leaves its RT empty.
-        omitted |= responses.unanswered(rows, correct, no_rt, [])
-        omitted |= no_rt & ~rows.matches(correct, responses.RIGHT)
-    if omissions == "drop" or (response is None and correct is None):
-        omitted |= no_rt
-    if omitted.all():
-        raise InputError(f"No row has both an RT and a response: check rt={show(rt)}.")
-    rows.derived["omitted"] = omitted
+        labels = responses.code_responses(rows, response, upper, lower)
+        if signed_rt:
+            _check_signs(rows, response)
+    elif correct is None:
+        rows.derived["upper"] = ~(rows.derived["negative"] | rows.derived["omitted"])
+        labels = str("lower" if lower is None else lower), str("upper" if upper is None else upper)
+    elif stimulus is None:
+        rows.derived["upper"] = responses.code_accuracy(rows, correct)
+        labels = "error", "correct"
+    else:
+        labels = responses.infer_responses(rows, stimulus, correct, upper, lower)
+    if stimulus is not None and correct is None:
+        labels = responses.code_stimulus(rows, stimulus, labels, stimulus_upper)
+    return labels
 
 
-def _check_signs(rows: Rows, times: np.ndarray, response: str) -> None:
-    contrary = (times < 0) & rows.derived["upper"].to_numpy()
-    if (times < 0).any():
-        contrary |= (times > 0) & ~rows.derived["upper"].to_numpy()
-    if contrary.any():
+def _check_signs(rows: Rows, response: str) -> None:
+    negative, upper, omitted = (
+        rows.derived[x].to_numpy() for x in ("negative", "upper", "omitted")
+    )
+    if negative.any() and (contrary := (negative == upper) & ~omitted).any():
         raise InputError(
             f"With signed_rt=True a negative RT is the lower response, but {show(response)} says "
             f"otherwise in {rows.locate(contrary)}. Check upper=."
@@ -246,12 +253,10 @@ def _check_signs(rows: Rows, times: np.ndarray, response: str) -> None:
 
 
 def _assemble(
-    rows: Rows, people: Sequence[str], replaced: Mapping[str, str | None]
+    rows: Rows, people: list[str], replaced: Mapping[str, str | None]
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Our columns, then the user's. Returns the frame, and new names for those that clashed."""
     columns = {name: rows.derived[name] for name in OWN_COLUMNS if name in rows.derived}
-    if np.isinf(columns["deadline"]).all():
-        del columns["deadline"]
     renamed = {}
     for name, column in rows.cells.items():
         if replaced.get(name) == name and name in columns:
@@ -261,10 +266,5 @@ def _assemble(
             while renamed[name] in rows.cells:
                 renamed[name] += "_"
             rows.notes.append(f"Your column {show(name)} is now called {show(renamed[name])}.")
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            column = column.cat.remove_unused_categories()
-        elif not rows.typed and is_text(column) and list(people) != [name]:
-            # Typed last, so that a dropped "practice" does not make a column of numbers text.
-            column = infer_type(column, rows.decimal)
-        columns[renamed.get(name, name)] = column
+        columns[renamed.get(name, name)] = column if [name] == people else typed_column(rows, name)
     return pd.DataFrame(columns).reset_index(drop=True), renamed

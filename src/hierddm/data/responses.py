@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierddm.data.cells import NO_ANSWER, is_one_of, label_key, per_level
+from hierddm.data.cells import label_key, per_level
 from hierddm.data.messages import listing, show, tally
 from hierddm.data.rows import Rows
 from hierddm.data.selection import as_list
@@ -14,16 +14,6 @@ from hierddm.errors import InputError
 RIGHT = frozenset({"1", "correct", "yes", "y", "t", "hit"})
 WRONG = frozenset({"0", "incorrect", "error", "wrong", "no", "n", "f"})
 _ORDERED_PAIRS = (("0", "1"), ("-1", "1"), ("lower", "upper"))
-
-
-def unanswered(rows: Rows, column: str, no_rt: np.ndarray, named: list[Any]) -> np.ndarray:
-    """Empty responses, and words such as "None" unless they are one of the two choices."""
-    cells = rows.cells[column]
-    empty = cells.isna().to_numpy()
-    wordy = is_one_of(cells, NO_ANSWER) & ~empty & ~rows.matches(column, named)
-    two_others = len({rows.key(label) for label in cells[~empty & ~wordy].unique()}) >= 2
-    symbols = rows.matches(column, ["none", "-", "."])
-    return empty | (wordy & (two_others | no_rt | ~symbols))
 
 
 def code_responses(rows: Rows, column: str, upper: Any, lower: Any) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """The rows being read, with a record of each one that is dropped."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierddm.data.cells import label_key, per_level
+from hierddm.data.cells import clashing_codes, is_text, label_key, per_level, to_numbers
 from hierddm.data.messages import locate, show, unknown_column
 from hierddm.errors import InputError
 
@@ -25,6 +26,15 @@ def find_column(name: Any, columns: Iterable[str], context: str) -> str:
     return found
 
 
+def spellings(names: Iterable[Any], wanted: Iterable[str]) -> dict[Any, str]:
+    """A renaming of those `names` that differ from a `wanted` one only in letter case."""
+    present = list(names)
+    folded = Counter(str(name).strip().casefold() for name in present)
+    known = {name.casefold(): name for name in wanted if name not in present}
+    keys = ((name, str(name).strip().casefold()) for name in present)
+    return {name: known[key] for name, key in keys if key in known and folded[key] == 1}
+
+
 @dataclass
 class Rows:
     """`cells` holds the user's columns and `derived` ours, so that their names cannot clash."""
@@ -37,6 +47,11 @@ class Rows:
     derived: pd.DataFrame = field(init=False)
     dropped: list[tuple[str, Any, int]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    labels: dict[str, pd.Series] = field(default_factory=dict)
+    """For each column of text, how often each label occurred before any row was dropped."""
+    index_columns: list[str] = field(default_factory=list)
+    """Those that were a DataFrame's index, and so also label the rows in `source`."""
+    are_codes: dict[str, bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.derived = pd.DataFrame(index=self.cells.index)
@@ -47,12 +62,21 @@ class Rows:
     def column(self, name: Any, keyword: str) -> str:
         return find_column(name, self.cells.columns, f"for {keyword}=")
 
-    def key(self, value: Any) -> str:
-        return label_key(value, self.match_case)
+    def key(self, value: Any, column: str | None = None) -> str:
+        """In a `column` of ids, or of codes such as 1.1 and 1.10, numbers count as typed."""
+        key, code = label_key(value, self.match_case), label_key(value, self.match_case, True)
+        return code if column and key != code and self._holds_codes(column) else key
+
+    def _holds_codes(self, column: str) -> bool:
+        if column not in self.are_codes:
+            levels = self.cells[column].drop_duplicates().dropna()
+            clash = is_text(levels) and clashing_codes(levels, to_numbers(levels)).any()
+            self.are_codes[column] = bool(clash) and self.decimal is None
+        return self.are_codes[column]
 
     def matches(self, column: str, values: Iterable[Any]) -> np.ndarray:
-        wanted = {self.key(value) for value in values}
-        return per_level(self.cells[column], lambda value: self.key(value) in wanted, bool)
+        wanted = {self.key(value, column) for value in values}
+        return per_level(self.cells[column], lambda value: self.key(value, column) in wanted, bool)
 
     def locate(self, mask: np.ndarray) -> str:
         return locate(self.source, mask)

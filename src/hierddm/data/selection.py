@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierddm.data.cells import NO_ANSWER, is_one_of, is_text, per_level
+from hierddm.data.cells import NOT_AVAILABLE, infer_type, is_one_of, is_text, per_level
 from hierddm.data.messages import listing, show
 from hierddm.data.rows import Rows
 from hierddm.data.storage import plain_value
 from hierddm.errors import InputError
+
+_SUMMARY = r"(grand |sub)?(totals?|sum|means?|averages?|avg|median|sd|std|count|overall):?"
+_MOST_SUMMARY_ROWS = 5
 
 
 def as_list(value: Any) -> list[Any]:
@@ -29,20 +32,56 @@ def by_column(rows: Rows, given: Any, keyword: str) -> dict[str, Any]:
     return {rows.column(name, keyword): values for name, values in given.items()}
 
 
-def drop_furniture(rows: Rows, rt: str) -> None:
-    """Drop empty rows, and the headers inside a file that was pasted together from several."""
+def drop_furniture(rows: Rows, column: str | None) -> None:
+    """Drop empty rows, totals, and the headers inside a file that was pasted together from several.
+    A header is known by its name in `column`."""
     rows.drop(rows.cells.isna().all(axis=1).to_numpy(), "empty row")
-    if is_text(rows.cells[rt]):
-        repeated = rows.cells[rt].str.lower() == rt.lower()
-        rows.drop(repeated.to_numpy(), "repeated header")
+    if column is not None and is_text(cells := rows.cells[rows.column(column, "its")]):
+        rows.drop((cells.str.lower() == column.lower()).to_numpy(), "repeated header")
+    if column is not None and rows.labels:
+        rows.drop(_summary_rows(rows), "summary row")
 
 
-def select(rows: Rows, keep: Any, exclude: Any, recode: Any) -> None:
+def _summary_rows(rows: Rows) -> np.ndarray:
+    """A file's last rows, if they open with a word such as "Total" that no earlier row has."""
+    file, found = rows.source["file"].cat.codes.to_numpy(), np.zeros(len(rows), bool)
+    ends = np.flatnonzero(np.diff(file, append=-1))
+    last = np.unique(np.maximum(ends[:, None] - np.arange(_MOST_SUMMARY_ROWS), 0))
+    tail = rows.cells.iloc[last]
+    first = tail.notna().to_numpy().argmax(axis=1)
+    for position in np.unique(first):
+        if (name := tail.columns[position]) in rows.labels:
+            words = tail[name].astype("str")
+            only_here = words.map(rows.labels[name]) <= words.map(words.value_counts())
+            summary = words.str.fullmatch(_SUMMARY, case=False, na=False) & only_here
+            found[last[summary.to_numpy() & (first == position)]] = True
+    # A word that was shown, such as "total", has as full a row as the trials.
+    if found.any():
+        usual = rows.cells[~found].notna().all()
+        found[found] = rows.cells.loc[found, usual].isna().any(axis=1)
+    return found
+
+
+def choose(
+    rows: Rows, outcomes: Sequence[str], *, keep: Any, exclude: Any, recode: Any,
+    missing_values: Any, dropna: Any,
+) -> None:  # fmt: skip
+    """Apply the user's keywords, in the order that the manual gives."""
+    _select(rows, keep, exclude, recode)
+    _blank_missing_values(rows, missing_values, outcomes)
+    for name in (rows.column(name, "dropna") for name in as_list(dropna)):
+        column = rows.cells[name]
+        numeric = not rows.typed and not is_text(infer_type(column, rows.decimal))
+        empty = is_one_of(column, NOT_AVAILABLE) if numeric else column.isna().to_numpy()
+        rows.drop(empty, f"dropna: {name}")
+
+
+def _select(rows: Rows, keep: Any, exclude: Any, recode: Any) -> None:
     """Apply `keep` and `exclude`, which may name a level as it was or as it is recoded."""
     # An id from a file name or from several columns can be selected as "subject" too.
     lent = not any(name.lower() == "subject" for name in rows.cells)
     if lent:
-        rows.cells["subject"] = rows.derived["subject"]
+        rows.cells["subject"], rows.are_codes["subject"] = rows.derived["subject"], True
     maps = _filter(rows, keep, exclude, recode)
     if lent:
         del rows.cells["subject"]
@@ -78,15 +117,17 @@ def _original_levels(rows: Rows, column: str, listed: Any, levels: Mapping[Any, 
     for value in [None] if listed is None else as_list(listed):
         if not pd.api.types.is_scalar(value):
             raise InputError(f"The values for {show(column)} must be a flat list: {show(listed)}.")
-        sources = [old for old, new in levels.items() if rows.key(new) == rows.key(value)]
+        sources = [
+            old for old, new in levels.items() if rows.key(new, column) == rows.key(value, column)
+        ]
         originals += sources if sources and not rows.matches(column, [value]).any() else [value]
     return originals
 
 
 def _check_levels(rows: Rows, column: str, values: Sequence[Any], keyword: str) -> None:
     """Refuse a likely typing error. Other absent levels may be in the next batch of files."""
-    present = {rows.key(level): level for level in rows.cells[column].dropna().unique()}
-    named = {rows.key(value): value for value in values}
+    present = {rows.key(level, column): level for level in rows.cells[column].dropna().unique()}
+    named = {rows.key(value, column): value for value in values}
     others = [key for key in present if key not in named]
     for key, value in named.items():
         if key in present or key == "" or {key, *present} <= {"0", "1"}:
@@ -110,25 +151,25 @@ def relabelling(rows: Rows, recode: Any, missing_values: Any) -> dict[str, Any]:
     """These two keywords as JSON-safe data, with each old label as its key."""
     return {
         "recode": {
-            column: [[rows.key(old), _plain_label(new)] for old, new in levels.items()]
+            column: [[rows.key(old, column), _plain_label(new)] for old, new in levels.items()]
             for column, levels in by_column(rows, recode, "recode").items()
         },
         "missing_values": {
-            column: [rows.key(value) for value in as_list(values)]
+            column: [rows.key(value, column) for value in as_list(values)]
             for column, values in by_column(rows, missing_values, "missing_values").items()
         },
     }
 
 
 def _recode(rows: Rows, column: str, levels: Mapping[Any, Any]) -> None:
-    new = {rows.key(old): None if value == "" else value for old, value in levels.items()}
-    values = per_level(rows.cells[column], lambda value: new.get(rows.key(value), value))
+    new = {rows.key(old, column): None if value == "" else value for old, value in levels.items()}
+    values = per_level(rows.cells[column], lambda value: new.get(rows.key(value, column), value))
     recoded = pd.Series(values, index=rows.cells.index).infer_objects()
     numeric = rows.typed and recoded.dtype.kind in "biuf"
     rows.cells[column] = recoded if numeric else recoded.astype("str")
 
 
-def blank_missing_values(rows: Rows, missing_values: Any, outcomes: Sequence[str]) -> None:
+def _blank_missing_values(rows: Rows, missing_values: Any, outcomes: Sequence[str]) -> None:
     """Empty the cells that the user calls missing. In an outcome, that marks an omission."""
     declared = np.zeros(len(rows), dtype=bool)
     for column, values in by_column(rows, missing_values, "missing_values").items():
@@ -137,28 +178,3 @@ def blank_missing_values(rows: Rows, missing_values: Any, outcomes: Sequence[str
         if column in outcomes:
             declared |= missing
     rows.derived["omitted"] = declared
-
-
-def drop_other_screens(rows: Rows, outcomes: Sequence[str]) -> None:
-    """Drop the rows that instructions, ratings and practice loops leave among the trials.
-
-    Like a timeout, such a row has no response and no RT. Unlike one, it also lacks what every
-    answered trial has, and usually holds something that none has. Doubtful rows stay.
-    """
-    silent = np.logical_and.reduce([is_one_of(rows.cells[name], NO_ANSWER) for name in outcomes])
-    silent &= ~rows.derived["omitted"].to_numpy()
-    if not silent.any() or silent.all():
-        return
-    others = rows.cells.drop(columns=list(outcomes))
-    answered, doubtful = others[~silent], others[silent]
-    within = answered.groupby(rows.derived["subject"][~silent], dropna=False).nunique().max()
-    design = [name for name in others if within[name] > 1 and answered[name].notna().all()]
-    lacking = doubtful[design].isna().sum(axis=1).to_numpy()
-    unused = [name for name in others if within[name] == 0]
-    foreign = doubtful[unused].notna().sum(axis=1).to_numpy()
-    # A timeout may lack an accuracy and a confidence, and carry a flag of its own.
-    nothing_of_a_trial = (lacking == len(design)) & (lacking + foreign >= 3)
-    another_routine = (lacking >= 3) & (foreign >= 1)
-    screens = np.zeros(len(rows), dtype=bool)
-    screens[silent] = (lacking > 0) & (nothing_of_a_trial | another_routine)
-    rows.drop(screens, "not a trial")

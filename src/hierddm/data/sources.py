@@ -32,12 +32,13 @@ def gather(source: Source, needed: Sequence[str], options: FileOptions) -> Rows:
         index = source.index
         labels = index.to_flat_index().map(str) if isinstance(index, pd.MultiIndex) else index
         where = pd.DataFrame({"file": "", "row": labels.array}).astype({"file": "category"})
-        return Rows(with_plain_columns(source), where, typed=True, decimal=options.decimal)
+        named = [str(name) for name in index.names if name is not None]
+        return Rows(with_plain_columns(source), where, True, options.decimal, index_columns=named)
 
     paths = find_files(source)
     tables: list[pd.DataFrame] = []
     spellings: dict[str, str] = {}
-    total = 0
+    total, notes = 0, []
     for path in paths:
         table = read_cells(path, needed, options)
         for name in needed:
@@ -45,6 +46,8 @@ def gather(source: Source, needed: Sequence[str], options: FileOptions) -> Rows:
         # "RT" in one file and "rt" in the next are one column.
         if table.columns.str.lower().is_unique:
             table.columns = [spellings.setdefault(name.lower(), name) for name in table.columns]
+        if encoding := table.attrs.pop("assumed_encoding", None):
+            notes = [f"Text that is not UTF-8 was read as {encoding}; encoding= names another."]
         tables.append(table)
         total += len(table)
         check_limit(total, limits.MAX_ROWS, "rows")
@@ -61,7 +64,7 @@ def gather(source: Source, needed: Sequence[str], options: FileOptions) -> Rows:
     typed = all(path.suffix.lower() in PARQUET for path in paths)
     joined = joined.reset_index(drop=True)
     cells = with_plain_columns(joined) if typed else tidy_text(joined.astype("str"))
-    return Rows(cells, where, typed=typed, decimal=options.decimal)
+    return Rows(cells, where, typed=typed, decimal=options.decimal, notes=notes)
 
 
 def find_files(source: Source) -> list[Path]:

@@ -2,30 +2,36 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 import tomli_w
 
 from hierddm.data.audit import guess_factors
-from hierddm.data.cells import NO_ANSWER, is_one_of, label_key, to_numbers
+from hierddm.data.cells import NO_ANSWER, is_one_of, label_key
 from hierddm.data.messages import listing
-from hierddm.data.predictors import repeated_ids
 from hierddm.data.reading import read_trials
 from hierddm.data.responses import RIGHT, WRONG
 from hierddm.data.rows import Rows
+from hierddm.data.shared_ids import SharedIdsError, repeated_ids
 from hierddm.data.sources import Source, gather
-from hierddm.data.subjects import SUBJECT_NAMES
+from hierddm.data.subjects import SUBJECT_PATTERNS
 from hierddm.data.tables import FileOptions
-from hierddm.data.trials import Trials
+from hierddm.data.trials import LIMITS, Trials
+from hierddm.data.units import read_numbers
 from hierddm.errors import InputError
 
+HEADING = "# A starting point, guessed from the data: check every line."
 # Patterns for a whole lower-case column name, the surest first.
-_SUBJECT = (*SUBJECT_NAMES, r"(subj|sub|pp|ppt|participant|subject)[ _.]?(id|nr|no|number)?", "id")
-_RT = ("rt", r"(response|reaction)[ _.]?time|latency", r"rt[ _.]?\(?(m?s|sec)\)?", r".*[ _.]rt")
+_RT = (
+    "rt",
+    r"(response|reaction)[ _.]?time|latency|time",
+    r"rt[ _.]?\(?(m?s|sec)\)?",
+    r".*[ _.]rt",
+)
 _RESPONSE = ("response", "resp|choice|key|answer|key_press", r".*[ _.](keys|resp|response)")
 _CORRECT = ("correct|accuracy|acc|corr", r".*[ _.](corr|acc|correct)")
-_GROUP = r".*(group|cohort|site|experiment|study).*"
 _FLAG = r"(is[ _.]?)?(practice|outlier|censor(ed)?|exclude[d]?|warm[ _.]?up)"
 _CAUTION = r".*(speed|instruction|emphasis|sat)"
 
@@ -36,7 +42,7 @@ def guess_keywords(source: Source, **given: Any) -> dict[str, Any]:
     rows = gather(source, [], options)
     guessed: dict[str, Any] = {}
     if not given.keys() & {"subject", "subject_from_file"}:
-        if subject := _best_named(rows.cells, _SUBJECT):
+        if subject := _best_named(rows.cells, SUBJECT_PATTERNS):
             guessed["subject"] = subject
         elif rows.source["file"].nunique() > 1:
             guessed["subject_from_file"] = True
@@ -46,7 +52,8 @@ def guess_keywords(source: Source, **given: Any) -> dict[str, Any]:
     rt = rows.column(guessed["rt"], "rt")
     if "exclude" not in given and (flagged := _flagged_rows(rows)):
         guessed["exclude"] = flagged
-    usable = to_numbers(rows.cells[rt], rows.decimal) > 0
+    read_numbers(rows, rt, given.get("response") or _best_named(rows.cells, _RESPONSE))
+    usable = rows.derived["written_rt"].to_numpy() > 0
     for column, values in (guessed | given).get("exclude", {}).items():
         usable &= ~rows.matches(rows.column(column, "exclude"), values)
     if not given.keys() & {"correct", "signed_rt"}:
@@ -54,14 +61,29 @@ def guess_keywords(source: Source, **given: Any) -> dict[str, Any]:
     keywords = guessed | given
     if not given.keys() & {"deadline", "omissions"}:
         keywords["omissions"] = "drop"
-    trials = read_trials(source, **keywords)
-    if "omissions" not in given and "no response" not in set(trials.dropped["reason"]):
-        keywords.pop("omissions", None)
-    if isinstance(guessed.get("subject"), str):
-        names = [name for name in trials.frame if re.fullmatch(_GROUP, name.lower())]
-        if groups := [name for name in names if repeated_ids(trials, name)]:
-            keywords["subject"] = [groups[0], guessed["subject"]]
+    try:
+        trials = read_trials(source, **keywords)
+    except SharedIdsError as error:
+        if "subject" not in guessed:
+            raise
+        keywords["subject"] = [error.column, guessed["subject"]]
+        trials = read_trials(source, **keywords)
+    if not given.keys() & {"deadline", "omissions"}:
+        del keywords["omissions"]
+        keywords |= _guess_deadline(source, keywords, trials)
     return keywords
+
+
+def _guess_deadline(source: Source, keywords: dict[str, Any], trials: Trials) -> dict[str, Any]:
+    """From `trials` that dropped their omissions. Dropping them stays the choice where one deadline
+    does not explain them, as the likelihood is then truncated at the walls."""
+    if "no response" not in set(trials.dropped["reason"]):
+        return {}
+    if trials.rt_range[1] and LIMITS[1] not in trials.frame:
+        with suppress(InputError):
+            read_trials(source, **keywords, deadline=trials.rt_range[1])
+            return {"deadline": trials.rt_range[1]}
+    return {"omissions": "drop"}
 
 
 def starter_model(
@@ -85,16 +107,18 @@ def starter_model(
         terms = [f"C({n})" if trials.frame[n].dtype.kind in "iuf" else n for n in names[:2]]
         if terms:
             model[parameter] = " + ".join(["1", *terms])
-    advice = ["A starting point, guessed from the data: check every line."]
+    advice = []
     if data.get("omissions") == "drop":
         advice.append("If time ran out on some trials, replace omissions with deadline = SECONDS.")
+    elif "deadline" in data:
+        advice.append("Set deadline to the time limit that the experiment had.")
     if trials.coding == "response":
         advice.append('If a column holds the right answer, add stimulus = "COLUMN" to [data].')
     data = {name: value for name, value in data.items() if value is not None}
     if "rt_range" in data:
         data["rt_range"] = [data["rt_range"][0] or 0, data["rt_range"][1] or float("inf")]
     comments = "".join(f"# {line}\n" for line in advice)
-    return f"{comments}\n{tomli_w.dumps({'data': data, 'model': model})}"
+    return f"{HEADING}\n{comments}\n{tomli_w.dumps({'data': data, 'model': model})}"
 
 
 def _best_named(cells: pd.DataFrame, patterns: Sequence[str]) -> str | None:

@@ -16,6 +16,12 @@ from hierddm.errors import InputError
 
 ONLY_SUBJECT = 1
 SUBJECT_NAMES = ("subject", "participant", "subj_idx", "subject_nr", "subject_id", "participant_id")
+SUBJECT_PATTERNS = (
+    *SUBJECT_NAMES,
+    r"(subj|sub|sbj|pp|ppt|participant|subject|person)([ _.]?private)?[ _.]?(id|nr|no|num|number)?",
+    "id|pid|prolific_pid|workerid",
+)
+"""For a whole lower-case column name, the surest first."""
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:[.,]0+)?")
 _EXPONENT = re.compile(r"[1-9](\.[0-9]+)?e\+0[0-9]")  # R writes 100000 as 1e+05
 _GAP = re.compile(r"NA|NaN|nan|#N/A|#[A-Z/0]+[!?]")
@@ -24,6 +30,7 @@ _GAP = re.compile(r"NA|NaN|nan|#N/A|#[A-Z/0]+[!?]")
 def name_subjects(rows: Rows, columns: Sequence[str], from_file: bool | str) -> None:
     """Give each row its id as text, missing where any part of it is."""
     parts = [rows.cells[column] for column in columns]
+    rows.are_codes |= dict.fromkeys(columns, True)
     if from_file:
         parts.append(_ids_in_file_names(rows.source["file"], from_file))
     texts = [pd.Series(per_level(part, _id_text), part.index, dtype="str") for part in parts]
@@ -67,17 +74,27 @@ def settle_subjects(rows: Rows, columns: Sequence[str], from_file: bool | str) -
         ]
     if len(columns) == 1 and not from_file:
         rows.cells[columns[0]] = rows.derived["subject"]
-    if not columns and not from_file:
-        _note_pooling(rows)
+    rows.derived["person"] = pd.factorize(rows.derived["subject"], sort=True)[0]
 
 
-def _note_pooling(rows: Rows) -> None:
-    for name, column in rows.cells.items():
-        if name.lower() in SUBJECT_NAMES and column.nunique() > 1:
-            rows.notes.append(f"All trials count as one person's. Is subject={show(name)} missing?")
-            return
-    if rows.source["file"].nunique() > 1:
-        rows.notes.append("All files count as one person's. Is subject_from_file=True missing?")
+def refuse_pooling(rows: Rows) -> None:
+    """For trials that were given no subject."""
+    pooled = "If all trials are one person's, or are to be pooled, give subject=[]."
+    names = [
+        x for pattern in SUBJECT_PATTERNS for x in rows.cells if re.fullmatch(pattern, x.lower())
+    ]
+    counts = {name: rows.cells[name].nunique() for name in names}
+    for name, count in counts.items():
+        if 1 < count <= len(rows) / 5:
+            raise InputError(
+                f"{show(name)} seems to name {count:,} people, who would be fitted as one. Give "
+                f"subject={show(name)}. {pooled}"
+            )
+    if (files := rows.source["file"].nunique()) > 1 and 1 not in counts.values():
+        raise InputError(
+            f"The {files:,} files would be fitted as one person's. Give subject= a column, or "
+            f"subject_from_file=True. {pooled}"
+        )
 
 
 def _id_text(value: Any) -> str | None:

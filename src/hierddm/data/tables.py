@@ -1,29 +1,40 @@
 """One file to one table. pandas parses and decodes; this module says what went wrong."""
 
-import csv
+import io
+import json
 import os
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
+from bs4.dammit import UnicodeDammit
 
 from hierddm.data import limits
 from hierddm.data.cells import infer_type, is_text, strip_text
 from hierddm.data.export import unprotect
-from hierddm.data.layout import HEAD_ROWS, WHITESPACE, find_header, find_layout
+from hierddm.data.layout import (
+    HEAD_ROWS,
+    WHITESPACE,
+    find_header,
+    find_layout,
+    lacks_header,
+    layout_without_header,
+)
 from hierddm.data.limits import check_limit
 from hierddm.data.messages import listing
 from hierddm.errors import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
-SUFFIXES = (".csv", ".tsv", ".txt", ".dat", *WORKBOOKS, *PARQUET)
-_OTHER_SOFTWARE = (".xls", ".ods", ".sav", ".mat", ".rds", ".rda", ".rdata", ".psydat", ".json")
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".iqdat", *WORKBOOKS, *PARQUET)
+_OTHER_SOFTWARE = (".xls", ".ods", ".sav", ".mat", ".rds", ".rda", ".rdata", ".psydat")
+_WESTERN = "windows-1252"
 _EPRIME = (
     "An E-Prime run log or .edat file is not a table: merge the runs in E-Merge, then export "
-    "them from E-DataAid as tab-delimited text (File > Export, with Unicode unticked)."
+    "them from E-DataAid as tab-delimited text (File > Export)."
 )
 
 
@@ -33,11 +44,15 @@ class FileOptions:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    columns: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not isinstance(value, str | None):
+            if name != "columns" and not isinstance(value, str | None):
                 raise InputError(f"{name}= must be text, not {value!r}.")
+        names = [] if self.columns is None else self.columns
+        if not isinstance(names, list | tuple) or not all(isinstance(x, str) for x in names):
+            raise InputError(f'columns= must list names, as in ["id", "rt"], not {names!r}.')
         if self.decimal not in (None, ".", ","):
             raise InputError(f'decimal= must be "." or ",", not {self.decimal!r}.')
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '\r\n"'):
@@ -52,19 +67,24 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    columns: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """Read a delimited text, xlsx or Parquet file as it was saved.
+    """Read a delimited text, xlsx, Parquet or JSON file as it was saved.
 
     Titles and empty rows are skipped, and the index is the row number that a spreadsheet shows.
     "007" stays text, and so does "NA" in a column of labels. `expected` names some of the
-    columns, which helps to tell the header from a title.
+    columns, which helps to tell the header from a title. `columns` names all of them, for a file
+    with no header.
     """
     file = Path(path).expanduser()
-    table = read_cells(file, expected, FileOptions(separator, decimal, encoding, sheet))
+    table = read_cells(file, expected, FileOptions(separator, decimal, encoding, sheet, columns))
     if file.suffix.lower() in PARQUET:
         return table
-    table = tidy_text(table).dropna(how="all")
-    return pd.DataFrame({name: infer_type(column, decimal) for name, column in table.items()})
+    protected = [name for name, column in table.items() if column.str.match("'[0-9]").any()]
+    return pd.DataFrame({
+        name: column if name in protected else infer_type(column, decimal)
+        for name, column in tidy_text(table).dropna(how="all").items()
+    })  # fmt: skip
 
 
 def tidy_text(table: pd.DataFrame) -> pd.DataFrame:
@@ -89,7 +109,9 @@ def read_cells(path: Path, expected: Sequence[str], options: FileOptions) -> pd.
         if suffix in PARQUET:
             table = _read_parquet(path)
         elif suffix in WORKBOOKS:
-            table = _read_workbook(path, expected, options.sheet)
+            table = _read_workbook(path, expected, options)
+        elif suffix == ".json":
+            table = _read_json(path)
         else:
             table = _read_delimited(path, expected, options)
     except InputError:
@@ -97,8 +119,7 @@ def read_cells(path: Path, expected: Sequence[str], options: FileOptions) -> pd.
     except UnicodeError as error:
         raise InputError(
             f'{path} is not {options.encoding or "UTF-8"} text. Save it as "CSV UTF-8", or name '
-            'its encoding: encoding="cp1252" for Western European Windows, encoding="utf-16" for '
-            f'"Unicode text". {_EPRIME if suffix == ".txt" else ""}'.strip()
+            'its encoding, as in encoding="gbk" or encoding="utf-16-le".'
         ) from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
@@ -108,34 +129,65 @@ def read_cells(path: Path, expected: Sequence[str], options: FileOptions) -> pd.
     return table
 
 
+def _decoded(path: Path, encoding: str | None) -> tuple[bytes, str | None]:
+    """The file as UTF-8, and its encoding if that had to be assumed."""
+    content = path.read_bytes()
+    if encoding or not content:
+        return content.decode(encoding or "ascii").removeprefix("\ufeff").encode(), None
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", _WESTERN])
+    if decoded.contains_replacement_characters or "\0" in (text := decoded.unicode_markup or ""):
+        raise UnicodeError
+    return text.encode(), _WESTERN if decoded.original_encoding == _WESTERN else None
+
+
+def _read_json(path: Path) -> pd.DataFrame:
+    """A list with an object for each row, as jsPsych and OSWeb save."""
+    records = json.loads(path.read_bytes())
+    if not (isinstance(records, list) and records and all(isinstance(x, dict) for x in records)):
+        raise InputError(f"{path} is not a list of rows. Save it as CSV, or pass a DataFrame.")
+    check_limit(len({name for record in records for name in record}), limits.MAX_COLUMNS, "columns")
+    table = pd.DataFrame(records, pd.RangeIndex(1, len(records) + 1), dtype=object)
+    return table.map(str, na_action="ignore").fillna("").astype("str")
+
+
 def _read_delimited(path: Path, expected: Sequence[str], options: FileOptions) -> pd.DataFrame:
     as_text = {
         "header": None,
         "dtype": "str",
         "na_filter": False,
         "skip_blank_lines": False,
-        "encoding": options.encoding or "utf-8-sig",
     }
-    lines = pd.read_csv(
-        path, sep="\x1f", names=[0], quoting=csv.QUOTE_NONE, nrows=HEAD_ROWS, **as_text
-    )[0].tolist()
+    text, assumed = _decoded(path, options.encoding)
+    lines = [
+        line.rstrip("\n") for line in islice(io.TextIOWrapper(io.BytesIO(text), "utf-8"), HEAD_ROWS)
+    ]
     if not any(line.strip() for line in lines):
         raise InputError(f"{path} is empty.")
     if "*** Header Start ***" in lines[0]:
         raise InputError(f"Cannot read {path}. {_EPRIME}")
     separator = WHITESPACE if options.separator == " " else options.separator
-    layout = find_layout(lines, expected, separator)
+    if options.columns:
+        layout = layout_without_header(lines, len(options.columns), separator)
+    else:
+        layout = find_layout(lines, expected, separator)
     check_limit(layout.width, limits.MAX_COLUMNS, f"columns in {path}")
+    above = layout.header + bool(layout.commented)
     cells = pd.read_csv(
-        path,
+        io.BytesIO(text),
         sep=layout.separator,
         names=range(layout.width),
-        skiprows=layout.header,
+        skiprows=above,
         skipinitialspace=True,
         nrows=limits.MAX_ROWS + 2,
         **as_text,
     )
-    cells.index += layout.header + 1
+    cells.index += above + 1
+    if names := options.columns or layout.commented:
+        cells = _under_names(cells, names, path)
+    else:
+        _refuse_missing_header(cells, expected, path)
+    if layout.has_comments:
+        cells = cells[~cells[0].str.startswith("#") | (cells.index == cells.index[0])]
     if layout.separator == WHITESPACE:
         _refuse_short_rows(cells, path)
     overflow = cells.columns[layout.named :]
@@ -149,7 +201,24 @@ def _read_delimited(path: Path, expected: Sequence[str], options: FileOptions) -
                 "decimal comma or a label that needs quotes, or give separator=."
             )
         cells.iloc[0] = ["", *cells.iloc[0, :-1]]  # R's write.table heads no row names
-    return _below_header(cells)
+    table = _below_header(cells)
+    table.attrs["assumed_encoding"] = assumed
+    return table
+
+
+def _under_names(cells: pd.DataFrame, names: Sequence[str], path: Path) -> pd.DataFrame:
+    if (width := int((cells != "").any().to_numpy().nonzero()[0].max(initial=0)) + 1) < len(names):
+        raise InputError(f"columns= has {len(names)} names, but {path} has {width} columns.")
+    header = pd.DataFrame([list(names)], [cells.index[0] - 1], dtype="str")
+    return pd.concat([header, cells]).fillna("")
+
+
+def _refuse_missing_header(cells: pd.DataFrame, expected: Sequence[str], path: Path) -> None:
+    if lacks_header(cells.head(HEAD_ROWS).to_numpy().tolist(), expected):
+        raise InputError(
+            f"{path} seems to have no header: it starts with {listing(cells.iloc[0])}. Add a row "
+            'of names, or give them in order, as in columns=["condition", "response", "rt"].'
+        )
 
 
 def _refuse_short_rows(cells: pd.DataFrame, path: Path) -> None:
@@ -163,7 +232,8 @@ def _refuse_short_rows(cells: pd.DataFrame, path: Path) -> None:
         )
 
 
-def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> pd.DataFrame:
+def _read_workbook(path: Path, expected: Sequence[str], options: FileOptions) -> pd.DataFrame:
+    sheet = options.sheet
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
     check_limit(unpacked / 1e6, limits.MAX_MEGABYTES, f"megabytes in {path}, once unpacked")
@@ -186,7 +256,11 @@ def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> pd
             raise InputError(f"{path} has tables on the sheets {listing(names)}: give sheet=.")
         cells = pd.read_excel(book, names[0], **as_text).fillna("")
     cells.index += 1
-    return _below_header(cells.iloc[headers[names[0]][0] :])
+    cells = cells.iloc[headers[names[0]][0] :]
+    if options.columns:
+        return _below_header(_under_names(cells, options.columns, path))
+    _refuse_missing_header(cells, expected, path)
+    return _below_header(cells)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

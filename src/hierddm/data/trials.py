@@ -1,7 +1,7 @@
 """`Trials`: checked data, in seconds, with the record of how they were read."""
 
 import html
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -9,14 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hierddm.data.messages import plural, show
+from hierddm.data.messages import plural, show, unknown_column
 from hierddm.data.predictors import check_predictor
+from hierddm.data.rows import find_column, spellings
 from hierddm.data.storage import decode_frame, encode_frame
 from hierddm.errors import InputError
 
-OWN_COLUMNS = ("subject", "rt", "upper", "deadline", "stimulus_upper")
+LIMITS = ("truncated_below", "truncated_above")
+OWN_COLUMNS = ("subject", "rt", "upper", "deadline", *LIMITS, "stimulus_upper")
 CODINGS = ("response", "stimulus", "accuracy")
 TABLES = ("frame", "dropped", "source")
+_ROLES, _BY_COLUMN = ("stimulus", "deadline"), {"recode", "missing_values"}
+"""The rules that name a column, and those that have an entry for some."""
 _TUPLES = ("labels", "rt_range", "subject_columns", "outcome_columns", "within", "notes")
 
 
@@ -38,11 +42,12 @@ class Trials:
 
     Attributes:
         frame: The kept rows in input order: `subject`, `rt` (seconds, NaN for an omission),
-            `upper`, where relevant `deadline` and `stimulus_upper`, and the user's columns.
+            `upper`, where relevant `deadline`, `truncated_below`, `truncated_above` and
+            `stimulus_upper`, and the user's columns.
         coding: "response", "stimulus" or "accuracy".
         labels: The names of the (lower, upper) responses.
-        rt_range: The seconds to which the trials were trimmed, with None for an open end. The
-            upper end applies only to trials with no deadline.
+        rt_range: The seconds to which all trials were trimmed, with None for an open end. The
+            upper end applies only to trials with no deadline. See `limits` for each trial's.
         dropped: `reason`, `subject` and `count` of every row left out.
         source: `file` and `row` of each trial. For a DataFrame, `row` is the index label.
         subject_columns: The user's columns that make up `subject`.
@@ -86,6 +91,11 @@ class Trials:
         return sorted(self.frame["subject"].unique().tolist())
 
     @property
+    def all_columns(self) -> list[str]:
+        """Those of `frame`, and any that were left out in saving."""
+        return [*self.frame, *self.rules.get("left_out", ())]
+
+    @property
     def omitted(self) -> np.ndarray:
         """Whether each trial ended at its deadline with no response."""
         return self.frame["rt"].isna().to_numpy()
@@ -98,16 +108,79 @@ class Trials:
         return self.frame["deadline"].to_numpy(dtype=float)
 
     @property
+    def limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest RT that each trial could have had and been kept. A trial with a
+        deadline is censored there, and has no highest."""
+        low, high = (self.frame.get(name, np.full(len(self), np.nan)) for name in LIMITS)
+        low = np.fmax(np.asarray(low, float), self.rt_range[0] or 0.0)
+        high = np.fmin(np.asarray(high, float), self.rt_range[1] or np.inf)
+        return np.where(low > 0, low, -np.inf), np.where(np.isinf(self.deadline), high, np.inf)
+
+    @property
+    def truncated(self) -> bool:
+        return any(self.rt_range) or any(name in self.frame for name in LIMITS)
+
+    @property
     def sign(self) -> np.ndarray:
         """-1 where stimulus coding makes the lower response right, and +1 everywhere else."""
         if self.coding != "stimulus":
             return np.ones(len(self))
         return np.where(self.frame["stimulus_upper"], 1.0, -1.0)
 
-    def require(self, columns: Iterable[str]) -> None:
-        """Raise `InputError` unless a model can use each of `columns` as a predictor."""
+    def require(self, columns: Iterable[str], labels: Collection[str] = ()) -> None:
+        """Raise `InputError` unless a model can use each of `columns` as a predictor. Those in
+        `labels` are known not to be numbers."""
         for name in columns:
-            check_predictor(self, name)
+            check_predictor(self, name, name in labels)
+
+    def unknown_column(self, name: str, context: str) -> InputError:
+        if name.casefold() not in map(str.casefold, self.rules.get("left_out", ())):
+            return unknown_column(name, self.frame.columns, context)
+        return InputError(
+            f"{show(name)} was left out of the saved or simulated trials, as the model does not "
+            f"use it. To keep it, give keep_columns=[{show(name)}] to save or simulate, or "
+            "--keep-columns to the command."
+        )
+
+    def spelt_as(self, columns: Iterable[str]) -> Self:
+        """With the letter case that `columns` have."""
+        theirs = [name for name in self.frame if name not in OWN_COLUMNS]
+        new = spellings(theirs, (name for name in columns if name not in self.frame))
+        if not new:
+            return self
+        roles = ("subject_columns", "outcome_columns", "within")
+        named: dict[str, Any] = {r: tuple(new.get(x, x) for x in getattr(self, r)) for r in roles}
+        rules = dict(self.rules)
+        rules |= {role: new[rules[role]] for role in _ROLES if rules.get(role) in new}
+        for rule in _BY_COLUMN & rules.keys():
+            rules[rule] = {new.get(name, name): value for name, value in rules[rule].items()}
+        return replace(self, frame=self.frame.rename(columns=new), rules=rules, **named)
+
+    def for_saving(self, used: Iterable[str], keep_columns: str | Iterable[str] = ()) -> Self:
+        """Without the user's columns that neither the reading nor a model used, and without the
+        notes and rules that quote them. `keep_columns` stay, then and on any later saving."""
+        trials = self.spelt_as(used := list(used))
+        frame, rules = trials.frame, dict(trials.rules)
+        for name in [keep_columns] if isinstance(keep_columns, str) else keep_columns:
+            if name in rules.get("left_out", ()):
+                raise trials.unknown_column(name, "")
+            rules["kept"] = [*rules.get("kept", []), find_column(name, frame, "for keep_columns=")]
+        read = (*trials.subject_columns, *trials.outcome_columns, *map(rules.get, _ROLES))
+        kept = {*OWN_COLUMNS, *used, *read, *rules.get("kept", [])}
+        if not (gone := [name for name in frame if name not in kept]):
+            return replace(trials, rules=rules)
+        rules["left_out"] = [*rules.get("left_out", []), *map(str, gone)]
+        for rule in _BY_COLUMN & rules.keys():
+            rules[rule] = {name: value for name, value in rules[rule].items() if name in kept}
+        quoting = (f"{phrase} {show(x)}" for x in gone for phrase in ("In", "in the column"))
+        phrases, source = tuple(quoting), trials.source
+        if {*rules.get("index", ())} & {*gone}:
+            source = source.assign(row=np.arange(len(source)))
+        return replace(
+            trials, frame=frame.drop(columns=gone), rules=rules, source=source,
+            within=tuple(name for name in trials.within if name in kept),
+            notes=tuple(note for note in trials.notes if not any(x in note for x in phrases)),
+        )  # fmt: skip
 
     def subset(self, mask: ArrayLike) -> Self:
         """The trials where the Boolean `mask` is true. `dropped` still describes the reading."""
@@ -163,6 +236,11 @@ class Trials:
             lines.append(f"RT: median {rt.median():.3f} s, from {rt.min():.3f} to {rt.max():.3f}")
         if any(end is not None for end in self.rt_range):
             lines.append(f"truncated to {self.rt_range[0] or 0:g}-{self.rt_range[1] or np.inf:g} s")
+        for name, side in zip(LIMITS, ("below", "above"), strict=True):
+            if name in self.frame:
+                ends = self.frame[name][self.frame[name].between(0, np.inf, "neither")]
+                span = " to ".join(dict.fromkeys(f"{x:g}" for x in (ends.min(), ends.max())))
+                lines.append(f"{plural(len(ends), 'trial')} truncated {side} {span} s")
         if np.isfinite(self.deadline).any():
             lines.append(f"{plural(int(self.omitted.sum()), 'omission')} censored at the deadline")
         for reason, count in self.dropped.groupby("reason", sort=False)["count"].sum().items():

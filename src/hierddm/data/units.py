@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hierddm.data.cells import NO_ANSWER, is_one_of, to_numbers
+from hierddm.data.cells import first_of_lists, is_text, to_numbers
 from hierddm.data.messages import listing, show, tally
 from hierddm.data.rows import Rows
 from hierddm.errors import InputError
@@ -12,14 +12,33 @@ _PER_SECOND = {"s": 1.0, "seconds": 1.0, "ms": 1000.0, "milliseconds": 1000.0}
 # No typical decision takes 100 s or under 30 ms, so a median tells seconds from milliseconds.
 _FASTEST_MEDIAN, _SLOWEST_MEDIAN = 0.03, 100.0
 _SURELY_SECONDS = 30.0
+_FEW_VALUES = 16
 _TIMEOUT_CODES = (99.0, 999.0, 9999.0, 99999.0)
+
+
+def read_numbers(rows: Rows, rt: str, response: str | None) -> None:
+    """Set `written_rt`. Of several keys on one trial, the first is the decision."""
+    times = to_numbers(rows.cells[rt], rows.decimal)
+    unread = rows.cells[rt][np.isnan(times)].dropna()
+    if len(unread) and is_text(unread) and unread.str.startswith("[").any():
+        if (several := rows.cells[rt].str.match(r"\[.*,.*\]$", na=False).to_numpy()).any():
+            if response is None:
+                raise InputError(
+                    f"{show(rt)} holds several key presses in {rows.locate(several)}, and the "
+                    "accuracy need not be the first's. Give response= and stimulus=."
+                )
+            rows.notes.append(f"Of several keys, the first was taken: {rows.locate(several)}.")
+        for name in filter(None, (rt, response)):
+            rows.cells[name] = first_of_lists(rows.cells[name].astype("str"))
+        times = to_numbers(rows.cells[rt], rows.decimal)
+    rows.derived["written_rt"] = times
 
 
 def read_times(rows: Rows, column: str, signed: bool) -> np.ndarray:
     """The answered trials' RTs in the file's unit, and NaN for omissions."""
     cells = rows.cells[column]
     answered = ~rows.derived["omitted"].to_numpy()
-    times = np.where(answered, to_numbers(cells.where(answered), rows.decimal), np.nan)
+    times = np.where(answered, rows.derived["written_rt"], np.nan)
     bad = answered & ~(np.isfinite(times) & ((np.abs(times) if signed else times) > 0))
     if bad.any():
         found = cells[bad].astype(object).fillna("")
@@ -40,15 +59,11 @@ def read_times(rows: Rows, column: str, signed: bool) -> np.ndarray:
     return times
 
 
-def lacks_time(rows: Rows, column: str) -> np.ndarray:
-    return is_one_of(rows.cells[column], NO_ANSWER)
-
-
 def to_seconds(rows: Rows, column: str, times: np.ndarray, unit: str | None) -> np.ndarray:
     """Convert, refusing a unit that makes the study or any one person implausible."""
     if unit is not None and (not isinstance(unit, str) or unit not in (*_PER_SECOND, "mixed")):
         raise InputError(f'rt_unit= must be "s", "ms" or "mixed", not {show(unit)}.')
-    sittings = [rows.derived["subject"].to_numpy(), rows.source["file"].cat.codes.to_numpy()]
+    sittings = [rows.derived["person"].to_numpy(), rows.source["file"].cat.codes.to_numpy()]
     medians = pd.Series(times).groupby(sittings).transform("median").to_numpy()
     overall = float(np.nanmedian(times))
     if overall >= _SLOWEST_MEDIAN:
@@ -94,6 +109,13 @@ def _refuse_thousands_points(
             f"{show(column)} holds whole milliseconds, but {listing(times[fractional], 3)} in "
             f'{rows.locate(fractional)}. If the point marks thousands, give decimal=",".'
         )
+
+
+def are_measured(rows: Rows) -> bool:
+    """False for a planned design's stand-in RTs, and for a few rows typed to try the reader. Their
+    distribution shows nothing."""
+    rt = rows.derived["rt"].to_numpy()
+    return len(np.unique(rt[:: 1 + len(rt) // 5000])) > _FEW_VALUES
 
 
 def refuse_disguised_values(rows: Rows, column: str) -> None:

@@ -1,20 +1,29 @@
-"""Which response times can be observed: deadlines, omissions and trimming."""
+"""Which response times can be observed: deadlines, omissions, trimming and walls."""
 
 import math
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hierddm.data.cells import NO_ANSWER, is_one_of, to_numbers
+from hierddm.data.edges import LOWER, UPPER
 from hierddm.data.messages import listing, plural, show, tally
 from hierddm.data.rows import Rows
+from hierddm.data.screens import OUTCOME_NAME
 from hierddm.data.selection import as_list
+from hierddm.data.timeouts import FLAG_NAME, RESPONSE_NAME, omit
+from hierddm.data.trials import LIMITS
+from hierddm.data.walls import Wall, find_walls
 from hierddm.errors import InputError
 
 type Range = tuple[float | None, float | None]
 
 _LONGEST_DEADLINE = 100.0
+_CLOSE_CALLS = 15
+"""If so many responses come in the last tenth of the time, some trials must have run out of it."""
+_LOW, _HIGH = LIMITS
 
 
 def parse_range(rt_range: Any) -> Range:
@@ -35,29 +44,33 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
+def _read_column(rows: Rows, name: str, keyword: str, empty: float) -> np.ndarray:
+    """In seconds, with `empty` for no limit."""
+    cells = rows.cells[rows.column(name, keyword)]
+    seconds = np.where(is_one_of(cells, NO_ANSWER), empty, to_numbers(cells, rows.decimal))
+    if (bad := ~(seconds > 0) & (seconds != empty)).any():
+        raise InputError(
+            f"The {keyword} in {show(name)} is not a positive number in {rows.locate(bad)}: "
+            f"{tally(cells[bad])}. Leave it empty for none, or use missing_values=."
+        )
+    given = seconds[np.isfinite(seconds) & (seconds > 0)]
+    if given.size and given.min() >= _LONGEST_DEADLINE:
+        rows.notes.append(f"The times in {show(name)} were read as milliseconds.")
+        return seconds / 1000
+    if given.size and given.max() >= _LONGEST_DEADLINE:
+        raise InputError(
+            f"The times in {show(name)} run from {given.min():g} to {given.max():g}. "
+            f"Use one unit, and list a code for no {keyword} in missing_values=."
+        )
+    return seconds
+
+
 def read_deadlines(rows: Rows, deadline: Any) -> np.ndarray:
     """Each trial's deadline in seconds, inf for none."""
     if deadline is None:
         return np.full(len(rows), np.inf)
     if isinstance(deadline, str):
-        cells = rows.cells[rows.column(deadline, "deadline")]
-        seconds = np.where(is_one_of(cells, NO_ANSWER), np.inf, to_numbers(cells, rows.decimal))
-        bad = ~(seconds > 0)
-        if bad.any():
-            raise InputError(
-                f"The deadline in {show(deadline)} is not a positive number in {rows.locate(bad)}: "
-                f"{tally(cells[bad])}. Leave it empty for none, or use missing_values=."
-            )
-        finite = seconds[np.isfinite(seconds)]
-        if finite.size and finite.min() >= _LONGEST_DEADLINE:
-            rows.notes.append(f"The deadlines in {show(deadline)} were read as milliseconds.")
-            return seconds / 1000
-        if finite.size and finite.max() >= _LONGEST_DEADLINE:
-            raise InputError(
-                f"The deadlines in {show(deadline)} run from {finite.min():g} to {finite.max():g}. "
-                "Use one unit, and list a code for no deadline in missing_values=."
-            )
-        return seconds
+        return _read_column(rows, deadline, "deadline", np.inf)
     if not _is_number(deadline) or not (0 < deadline < _LONGEST_DEADLINE or deadline == math.inf):
         raise InputError(
             f"deadline= must be a column, or a positive number of seconds below "
@@ -66,74 +79,166 @@ def read_deadlines(rows: Rows, deadline: Any) -> np.ndarray:
     return np.full(len(rows), float(deadline))
 
 
-def apply_window(rows: Rows, deadline: Any, rt_range: Range, omissions: str | None) -> Range:
-    """Censor and trim. Returns the range to which the likelihood must be truncated.
+def _read_range(rows: Rows, rt_range: Any) -> None:
+    ends = [None, None] if rt_range is None else as_list(rt_range)
+    low, high = parse_range([None if isinstance(end, str) else end for end in ends])
+    rt = rows.derived["rt"]
+    if high is not None and high >= _LONGEST_DEADLINE and high > 300 * rt.median():
+        raise InputError(f"rt_range= is in seconds, whatever rt_unit= is, but ends at {high:g}.")
+    if low is not None and low >= rt.max():
+        raise InputError(f"rt_range= is in seconds, and no RT is above {low:g}.")
+    for name, end, value, empty in zip(LIMITS, ends, (low, high), (0.0, np.inf), strict=True):
+        if isinstance(end, str):
+            rows.derived[name] = _read_column(rows, end, "rt_range", empty)
+        else:
+            rows.derived[name] = value or empty
+    if (early := (rows.derived["deadline"] <= rows.derived[_LOW]).to_numpy()).any():
+        start = rows.derived[_LOW][early].max()
+        raise InputError(f"rt_range= starts at {start:g} s, which is not before the deadline.")
+
+
+def turns_walls_off(rt_range: Any) -> bool:
+    ends = as_list(rt_range)
+    return bool(ends) and not any(isinstance(x, str) for x in ends) and not any(parse_range(ends))
+
+
+def apply_window(
+    rows: Rows, deadline: Any, rt_range: Any, omissions: str | None, walls: bool
+) -> bool:
+    """Censor and trim. Returns whether timeouts were dropped that no limit allows for.
 
     Of a trial's deadline and the range's upper end, only the earlier applies; on a tie, the
     deadline. So a kept trial is either censored or truncated from above, never both.
     """
-    low, high = rt_range
-    deadlines = read_deadlines(rows, deadline)
-    _censor_late_responses(rows, deadlines)
-    if omissions == "drop" and np.isfinite(deadlines).any():
-        if len(np.unique(deadlines)) > 1:
-            raise InputError(
-                'omissions="drop" needs one deadline for all trials. Leave it out to censor each '
-                "omission at its own deadline."
-            )
-        high = min(high or math.inf, float(deadlines[0]))
-        deadlines[:] = np.inf
-    if low is not None and (deadlines <= low).any():
-        raise InputError(f"rt_range= starts at {low:g} s, which is not before the deadline.")
-    rows.derived["deadline"] = deadlines
-    _settle_omissions(rows, omissions)
-    if high is not None:
-        if (rows.derived["deadline"] <= high).all():
-            high = None
-        elif high >= _LONGEST_DEADLINE and high > 300 * rows.derived["rt"].median():
-            raise InputError(
-                f"rt_range= is in seconds, whatever rt_unit= is, but ends at {high:g}."
-            )
-    if low is not None:
-        fast = (rows.derived["rt"] < low).to_numpy()
-        if low >= rows.derived["rt"].max():
-            raise InputError(f"rt_range= is in seconds, and no RT is above {low:g}.")
-        rows.drop(fast, "faster than rt_range")
-    if high is not None:
-        rows.derived.loc[rows.derived["deadline"] > high, "deadline"] = np.inf
-        uncensored = rows.derived["omitted"] & np.isinf(rows.derived["deadline"])
-        rows.drop(((rows.derived["rt"] > high) | uncensored).to_numpy(), "slower than rt_range")
-    return low, high
+    _read_range(rows, rt_range)
+    _censor_late_responses(rows)
+    derived = rows.derived
+    unlogged = walls and omissions is None and deadline is not None and _lost_timeouts(derived)
+    if unlogged:
+        rows.notes.append(
+            "Responses run up to the deadline, yet no trial timed out. So the timeouts must be "
+            "missing, and the likelihood is truncated at the deadline."
+        )
+    if omissions == "drop" or unlogged:
+        derived[_HIGH], derived["deadline"] = derived[[_HIGH, "deadline"]].min(axis=1), np.inf
+    unaccounted = (
+        bool((derived["omitted"] & np.isinf(derived[_HIGH])).any()) and omissions == "drop"
+    )
+    _settle_omissions(rows, deadline, omissions)
+    _trim(rows)
+    return unaccounted
 
 
-def _censor_late_responses(rows: Rows, deadlines: np.ndarray) -> None:
-    late = rows.derived["rt"].to_numpy() > deadlines
+def _lost_timeouts(derived: pd.DataFrame) -> bool:
+    close = (derived["rt"] > 0.9 * derived["deadline"]).sum()
+    return bool(close >= _CLOSE_CALLS and not derived["omitted"].any())
+
+
+def _trim(rows: Rows) -> None:
+    rows.drop((rows.derived["rt"] < rows.derived[_LOW]).to_numpy(), "faster than rt_range")
+    derived = rows.derived
+    cut = derived["deadline"] > derived[_HIGH]
+    slow = cut & ((derived["rt"] > derived[_HIGH]) | derived["omitted"])
+    derived["deadline"] = derived["deadline"].mask(cut, np.inf)
+    derived[_HIGH] = derived[_HIGH].where(cut, np.inf)
+    rows.drop(slow.to_numpy(), "slower than rt_range")
+
+
+def _censor_late_responses(rows: Rows) -> None:
+    late = (rows.derived["rt"] > rows.derived["deadline"]).to_numpy()
     if not late.any():
         return
     if late.sum() == rows.derived["rt"].count():
         raise InputError("Every response is slower than deadline=, which is in seconds.")
-    rows.derived.loc[late, ["rt", "upper", "omitted"]] = [np.nan, False, True]
+    omit(rows, late)
     rows.notes.append(
         f"{plural(int(late.sum()), 'response')} came after the deadline, and counted as omitted."
     )
 
 
-def _settle_omissions(rows: Rows, omissions: str | None) -> None:
-    omitted = rows.derived["omitted"].to_numpy()
-    if omissions == "drop":
+def _settle_omissions(rows: Rows, deadline: Any, omissions: str | None) -> None:
+    derived = rows.derived
+    omitted = derived["omitted"].to_numpy()
+    if omissions == "drop" or not omitted.any():
         rows.drop(omitted, "no response")
         return
-    open_ended = omitted & np.isinf(rows.derived["deadline"].to_numpy())
-    if open_ended.any():
+    if (open_ended := omitted & np.isinf(derived["deadline"].to_numpy())).any():
+        if isinstance(deadline, str):
+            fix = f"fill in {show(deadline)} there"
+        else:
+            slowest = derived["rt"].max()
+            fix = (
+                f"give deadline= the limit in seconds, or a column (the slowest RT is {slowest:g})"
+            )
         raise InputError(
             f"There is no response, and no deadline, in {rows.locate(open_ended)}; by subject: "
-            f"{tally(rows.derived['subject'][open_ended])}. If time ran out, give deadline= "
-            '(seconds, or a column) to censor them. To leave them out, give omissions="drop".'
+            f"{tally(derived['subject'][open_ended])}. If time ran out, {fix}. To leave them out, "
+            'give omissions="drop".'
         )
-    mute = rows.derived.groupby("subject")["written_rt"].count() == 0
-    if mute.any():
+    responded = derived["responded"].groupby(derived["subject"]).any()
+    if len(mute := responded.index[~responded]):
         raise InputError(
-            f"Subject {listing(mute.index[mute])} never responded: see "
-            f"{rows.locate(rows.derived['subject'].isin(mute.index[mute]).to_numpy())}. "
+            f"Subject {listing(mute)} never responded: see "
+            f"{rows.locate(derived['subject'].isin(mute).to_numpy())}. "
             "Drop those rows with exclude=."
         )
+
+
+def _wall_note(wall: Wall) -> str:
+    least, most = np.nanmin(wall.seconds), np.nanmax(wall.seconds)
+    place = f"a wall at {least:g} s" if least == most else f"walls from {least:g} to {most:g} s"
+    verb = "end" if wall.side is UPPER else "begin"
+    by = f" (by {listing(wall.by)})" if wall.by else ""
+    return f"RTs {verb} at {place}{by}, as if trimmed, so the likelihood is truncated there."
+
+
+def truncate_at_walls(rows: Rows, outcomes: list[str], timeouts_dropped: bool) -> None:
+    """Where omissions are censored, the deadline explains the upper end."""
+    derived = rows.derived
+    answered = np.flatnonzero(~derived["omitted"].to_numpy())
+    censored = len(answered) < len(rows)
+    rt, person, low, high, deadline = (
+        derived[name].to_numpy()[answered if censored else slice(None)]
+        for name in ("rt", "person", *LIMITS, "deadline")
+    )
+    columns = {
+        name: column.iloc[answered] if censored else column
+        for name, column in rows.cells.items()
+        if name not in (*outcomes, "subject") and not OUTCOME_NAME.search(name.lower())
+        if not (RESPONSE_NAME.fullmatch(name) or FLAG_NAME.fullmatch(name))
+    }
+    high = np.where(censored & np.isfinite(deadline), -np.inf, np.minimum(high, deadline))
+    found = find_walls(rt, person, columns, low, high)
+    for wall in found:
+        name, inner = (_LOW, np.fmax) if wall.side is LOWER else (_HIGH, np.fmin)
+        seconds = pd.Series(wall.seconds, derived.index[answered]).reindex(derived.index)
+        if censored:  # An omission stands behind the same wall as the trials that are like it.
+            keys = [derived[x] if x == "subject" else rows.cells[x] for x in wall.by]
+            seconds = seconds.groupby(keys or np.zeros(len(rows))).transform("first")
+            seconds = seconds.where(np.isinf(derived["deadline"]) | (wall.side is LOWER))
+        derived[name] = inner(derived[name], seconds)
+        rows.notes.append(_wall_note(wall))
+    unlimited = np.isinf(derived[_HIGH])
+    if timeouts_dropped and unlimited.any():
+        slowest = np.ceil(1000 * rt.max() + 1e-6) / 1000
+        derived[_HIGH] = derived[_HIGH].mask(unlimited, slowest)
+        rows.notes.append(
+            f"Timeouts were dropped, so the likelihood is truncated after the slowest RT, at "
+            f"{slowest:g} s. deadline= would use them."
+        )
+    if found:
+        rows.notes.append("walls=False turns the search for walls off.")
+        _trim(rows)
+
+
+def settle_range(rows: Rows) -> Range:
+    """The limits that hold for every trial. A column of limits stays only if they differ."""
+    derived = rows.derived
+    low, uncensored = derived[_LOW], derived[_HIGH][np.isinf(derived["deadline"])]
+    widest = float(low.min()), float(uncensored.max() if len(uncensored) else np.inf)
+    for name, values, end in zip(LIMITS, (low, uncensored), widest, strict=True):
+        if (values == end).all():
+            del derived[name]
+    if np.isinf(derived["deadline"]).all():
+        del derived["deadline"]
+    return parse_range(widest)

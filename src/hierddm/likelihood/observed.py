@@ -16,12 +16,6 @@ from hierddm.likelihood.rows import Densities, Evaluation, Intervals, Rows
 MOST_REDRAWS = 2000
 
 
-def rt_limits(trials: Trials) -> tuple[float, np.ndarray]:
-    """The lowest RT that is kept, and each trial's highest. A deadline censors instead."""
-    low, high = trials.rt_range
-    return low or -np.inf, np.where(np.isfinite(trials.deadline), np.inf, high or np.inf)
-
-
 @dataclass(frozen=True)
 class Observed:
     """The rows whose total is the log likelihood of the trials."""
@@ -48,8 +42,8 @@ class Observed:
         rt, upper = trials.frame["rt"].to_numpy(float), trials.frame["upper"].to_numpy(bool)
         densities = Densities(cell[~omitted], upper[~omitted], rt[~omitted])
         parts = [Intervals(cell[omitted], 0.0, 0.0, beyond=deadline[omitted])]
-        low, high = rt_limits(trials)
-        if truncated := any(trials.rt_range):
+        low, high = trials.limits
+        if truncated := trials.truncated:
             # Omissions are kept, so they count toward the chance that a trial is.
             beyond = np.where(np.isfinite(deadline), np.inf, np.nan)
             parts.append(Intervals(cell, low, high, beyond=beyond, weight=-1))
@@ -85,17 +79,18 @@ def simulate_trials(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A new RT and response for each trial, under its deadline and RT range. NaN is an omission."""
-    low, high = rt_limits(trials)
+    low, high = trials.limits
     deadline = trials.deadline
     rt, upper = process.simulate(theta, cell, rng, contaminants)
-    pending = np.arange(len(cell) if any(trials.rt_range) else 0)
+    pending = np.arange(len(cell) if trials.truncated else 0)
     for _ in range(MOST_REDRAWS):
-        pending = pending[(rt[pending] < low) | (rt[pending] > high[pending])]
+        pending = pending[(rt[pending] < low[pending]) | (rt[pending] > high[pending])]
         if len(pending) == 0:
             late = (rt > deadline) | np.isinf(rt)
             return np.where(late, np.nan, rt), upper & ~late
         rt[pending], upper[pending] = process.simulate(theta, cell[pending], rng, contaminants)
     raise InputError(
-        f"At these parameters almost no RT falls inside rt_range={trials.rt_range}. "
+        "At these parameters almost no RT falls inside rt_range, which is "
+        f"{max(low[pending[0]], 0):g} to {high[pending[0]]:g} s. "
         "Widen the range, or check the priors and fixed values."
     )

@@ -134,7 +134,9 @@ def describe_model(spec: Spec, design: Design | None = None) -> str:
     elif len(terms := term_table(design)):
         lines += ["On the link scale:", terms.to_string(index=False)]
     if design and grouping:
-        lines.append(f"Assumed equal across groups: {', '.join(equal) or 'nothing'}.")
+        groups = {*grouping} & {*design.factors, spec.sd_by}
+        claim = "equal across groups" if groups else f"unrelated to {', '.join(grouping)}"
+        lines.append(f"Assumed {claim}: {', '.join(equal) or 'nothing'}.")
     if spec.correlated:
         lines.append(
             f"Subject effects correlate across {', '.join(spec.correlated)}: LKJ(2) prior."

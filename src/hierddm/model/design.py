@@ -91,7 +91,8 @@ class Design:
     @classmethod
     def build(cls, spec: Spec, trials: Trials, hierarchical: bool = True) -> "Design":
         """Without hierarchy there are group coefficients only, as a point fit needs."""
-        trials.require(spec.columns)
+        trials = trials.spelt_as(spec.columns)
+        trials.require(spec.columns, spec.label_columns)
         deadlines = bool(np.isfinite(trials.deadline).any())
         fixed = spec.fixed(trials.coding, deadlines)
         if not deadlines and fixed.get("omissions") != 0:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from numbers import Integral
 
+import numpy as np
+
 from hierddm.errors import InputError
 
 SAMPLERS = ("nuts", "slice")
@@ -64,13 +66,18 @@ class Diagnostics:
         return vars(self)[name]
 
     def __str__(self) -> str:
+        # Rounded toward the worse, so that a figure which fails never looks like one that passes.
+        r_hat, ess = np.ceil(1000 * self.max_r_hat) / 1000, np.floor(self.min_ess_bulk)
         figures = (
-            f"R-hat at most {self.max_r_hat:.3f}, bulk ESS at least {self.min_ess_bulk:,.0f}, "
+            f"R-hat at most {r_hat:.3f}, bulk ESS at least {ess:,.0f}, "
             f"{self.divergences} divergences, {self.chains} x {self.draws:,} draws"
         )
         if self.converged:
             return f"Converged: {figures}."
-        return f"NOT CONVERGED, so do not report these estimates: {figures}. {self.advice}"
+        return (
+            f"NOT CONVERGED, so do not report these estimates: {figures}. Convergence needs R-hat "
+            f"up to {MOST_R_HAT}, ESS from {LEAST_ESS} and no divergence. {self.advice}"
+        )
 
     @property
     def advice(self) -> str:

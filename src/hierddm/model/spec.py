@@ -153,6 +153,14 @@ class Spec:
         named = [column for formula in self.formulas.values() for column in formula.columns]
         return list(dict.fromkeys([*named, *filter(None, [self.sd_by])]))
 
+    @property
+    def label_columns(self) -> set[str]:
+        """Those that it reads only as labels: in C(), after a bar, or as `sd_by`."""
+        formulas = self.formulas.values()
+        terms = [term for formula in formulas for term in formula.terms]
+        terms += [term for f in formulas for grouping in f.groupings for term in grouping.terms]
+        return {*self.columns} - {a.column for term in terms for a in term if a.function != "C"}
+
     def varies_by_subject(self, name: str) -> bool:
         """An effect that everyone is taken to share looks too sure, so terms bring variation."""
         if self.pooled is not None:

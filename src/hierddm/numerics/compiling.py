@@ -27,6 +27,7 @@ Integers = types.int64[::1]
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "nsz"}}
 _INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _SOURCE_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^ *(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def _inner(function: Any, **options: bool) -> Any:
@@ -52,11 +53,20 @@ def allocating[F: Callable[..., Any]](function: F) -> F:
     return _inner(function)
 
 
+def _module_file(name: Path) -> Path | None:
+    return next((f for f in (name.with_suffix(".py"), name / "__init__.py") if f.is_file()), None)
+
+
 @cache
 def _imports(path: Path) -> set[Path]:
-    modules = re.findall(r"^from (hierddm[\w.]*) import", path.read_text("utf-8"), re.MULTILINE)
-    files = (_SOURCE_ROOT / f"{module.replace('.', '/')}.py" for module in modules)
-    return {file for file in files if file.exists()}
+    """The package's files that this one imports, in any form. Parsing it whole is too slow."""
+    files = set()
+    for dots, package, names in _IMPORT.findall(re.sub("#.*", "", path.read_text("utf-8"))):
+        home = (path.parents[len(dots) - 1] if dots else _SOURCE_ROOT) / package.replace(".", "/")
+        for name in re.findall(r"(?:^|[(,])\s*([\w.]+|\*)", names):
+            if dots or (package or name).partition(".")[0] == __name__.partition(".")[0]:
+                files.add(_module_file(home / name.replace(".", "/")) or _module_file(home))
+    return {file for file in files if file}
 
 
 @cache

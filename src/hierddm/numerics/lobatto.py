@@ -12,7 +12,7 @@ NODES = np.zeros((MOST_NODES + 1, MOST_NODES))
 WEIGHTS = np.zeros_like(NODES)
 for _n in range(3, MOST_NODES + 1):
     _top = legendre.Legendre.basis(_n - 1)
-    NODES[_n, :_n] = -1.0, *_top.deriv().roots(), 1.0
+    NODES[_n, :_n] = -1.0, *_top.deriv().roots().real, 1.0
     WEIGHTS[_n, :_n] = 2.0 / (_n * (_n - 1) * _top(NODES[_n, :_n]) ** 2)
 
 # STEEPEST[n]: the largest k for which n nodes integrate exp(k u) to 3e-7.

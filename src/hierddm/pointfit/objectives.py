@@ -49,10 +49,10 @@ class Bins(NamedTuple):
 
 def make_bins(data: QuantileData) -> Bins:
     """A missing quantile, or one equal to the one before, makes no edge: its two bins are one."""
-    low, highs = data.window()
+    lows, highs = data.window()
     bins = []
     for condition, side in np.ndindex(data.probability.shape):
-        rt, high = data.rt[condition, side], highs[condition]
+        rt, low, high = data.rt[condition, side], lows[condition], highs[condition]
         inner = {x: p for x, p in zip(rt, data.levels, strict=True) if low < x < high}
         edges = [low, *inner, high]
         shares = np.diff([0, *inner.values(), 1]) * data.probability[condition, side]
@@ -81,7 +81,7 @@ class Comparison:
         return self._masses(*self.bins[:4])
 
     @cached_property
-    def _window(self) -> tuple[float, np.ndarray]:
+    def _window(self) -> tuple[np.ndarray, np.ndarray]:
         return self.data.window()
 
     @cached_property
@@ -132,7 +132,8 @@ class Comparison:
             inside, by = (part.reshape(-1, 2, 3, *part.shape[1:])[:, :, 1] for part in zones)
             by_upper = by[:, 1] - probability[:, 1:] * by.sum(axis=1)
             # A quantile moves so that the mass below it stays the same share of its response's.
-            by_below = self._masses(condition, self._window[0], rt[seen], side)(theta, True)[1]
+            low = self._window[0][condition]
+            by_below = self._masses(condition, low, rt[seen], side)(theta, True)[1]
             height = self.model.density(theta, Densities(self.cell[condition], side == 1, rt[seen]))
             by_rt = (p[:, None] * by[condition, side] - by_below) / height[:, None]
             slopes = np.vstack([by_upper / inside.sum(axis=1, keepdims=True), by_rt])

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from hierddm.data.trials import Trials
+from hierddm.data.trials import LIMITS, Trials
 from hierddm.errors import InputError
-from hierddm.likelihood.observed import rt_limits
 from hierddm.results.quantiles import LEVELS, group_quantiles, number_rows
 
 TABLE_COLUMNS = ("response", "trials_per_subject", "probability")
@@ -19,7 +18,7 @@ class QuantileData:
     """Arrays have a row for each condition; the responses are in the order lower, upper."""
 
     conditions: pd.DataFrame
-    """The factors, and where relevant `subject`, `stimulus_upper` and `deadline`."""
+    """The factors, and where relevant `subject`, `stimulus_upper`, `deadline` and limits."""
     trials: np.ndarray
     """Responses per subject. NaN where a table does not say."""
     probability: np.ndarray
@@ -40,7 +39,7 @@ class QuantileData:
         if taken := set(TABLE_COLUMNS).intersection(factors):
             raise InputError(f"A quantile table has its own {min(taken)!r}. Rename that column.")
         frame = trials.frame[~trials.omitted]
-        own = [name for name in ("stimulus_upper", "deadline") if name in frame]
+        own = [name for name in ("stimulus_upper", "deadline", *LIMITS) if name in frame]
         conditions, number = number_rows(frame[list(dict.fromkeys(["subject", *factors, *own]))])
         run = 2 * number + frame["upper"].to_numpy(bool)
         rts = frame["rt"].to_numpy(float)[None]
@@ -53,10 +52,13 @@ class QuantileData:
         )  # fmt: skip
 
     def averaged(self) -> "QuantileData":
-        """Group data. Each quantile is averaged over the subjects who gave that response."""
+        """Group data. Each quantile is averaged over the subjects who gave that response, and so
+        is a limit that differs between them."""
         if "subject" not in self.conditions:
             return self
-        conditions, number = number_rows(self.conditions.drop(columns="subject"))
+        limits = self.conditions.filter(LIMITS)
+        conditions, number = number_rows(self.conditions.drop(columns=["subject", *limits]))
+        conditions = conditions.join(limits.groupby(number).mean())
 
         def mean(values: np.ndarray) -> np.ndarray:
             means = pd.DataFrame(values.reshape(len(values), -1)).groupby(number).mean()
@@ -89,10 +91,10 @@ class QuantileData:
         frame = frame if "subject" in frame else frame.assign(subject="group")
         return Trials(frame, self.coding, self.labels, self.rt_range, within=tuple(self.conditions))
 
-    def window(self) -> tuple[float, np.ndarray]:
-        """The lowest RT that the data could hold, and each condition's highest."""
+    def window(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest RT that each condition's data could hold."""
         trials = self.as_trials()
-        low, high = rt_limits(trials)
+        low, high = trials.limits
         return low, np.minimum(high, trials.deadline)
 
     def table(self) -> pd.DataFrame:
@@ -119,6 +121,7 @@ def qpf_table(
         probability = np.nan if data is None else data.probability[:, ::-1].repeat(count)
         table[f"{name}_probability"] = probability
         table[f"{name}_rt"] = np.nan if data is None else data.rt[:, ::-1].ravel()
+    table = table.drop(columns=list(LIMITS), errors="ignore")
     if "deadline" in table and table["deadline"].nunique() == 1:
         table = table.drop(columns="deadline")
     if "stimulus_upper" in table:

@@ -59,7 +59,8 @@ def _summarise(
     spec: Spec, trials: Trials, levels: Any, by: Any, by_subject: bool, fewest: int
 ) -> QuantileData:
     factors = [*_factors(spec), *as_list(by)]
-    trials.require(factors)
+    trials = trials.spelt_as(factors)
+    trials.require(factors, {*spec.label_columns, *as_list(by)})
     refuse_outcomes(trials, factors)
     # Columns keep the order that they have in the data.
     data = QuantileData.from_trials(
@@ -90,7 +91,7 @@ def _notes(search: Search, data: QuantileData) -> list[str]:
     notes = []
     if bare := int(np.isnan(data.rt).all(axis=2).sum()):
         notes.append(f"{plural(bare, 'response')} too rare for quantiles: one bin each.")
-    if any(data.rt_range) or "deadline" in data.conditions:
+    if data.as_trials().truncated or "deadline" in data.conditions:
         notes.append("Predictions are given a response inside the RT range and any deadline.")
     if search.whole_criteria:
         notes.append("The criteria a * z and a * (1 - z) are whole numbers.")
@@ -164,7 +165,9 @@ def fit_quantiles(
     elif quantiles is not None or by is not None:
         raise InputError("quantiles= and by= are for trials: a quantile table has its own.")
     elif not isinstance(data, QuantileData):
-        data = read_quantiles(data, upper=upper, stimulus=stimulus, rt_range=rt_range)
+        data = read_quantiles(
+            data, upper=upper, stimulus=stimulus, rt_range=rt_range, spelling=spec.columns
+        )
     data = data if by_subject else data.averaged()
     _check_data(data, objective, by_subject)
 

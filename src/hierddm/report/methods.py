@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hierddm.data.messages import join_some, plural
-from hierddm.data.trials import Trials
+from hierddm.data.trials import LIMITS, Trials
 from hierddm.model.bound import BoundModel
 from hierddm.model.description import conventions, prior_table, term_table
 from hierddm.model.spec import in_report_order
@@ -33,8 +33,11 @@ def _data(trials: Trials) -> Iterator[str]:
     if low or high:
         ends = [f"{side} {end:g} s" for side, end in (("below", low), ("above", high)) if end]
         yield f"RTs {' or '.join(ends)} were trimmed, and the likelihood was truncated to match."
-    else:
+    elif not trials.truncated:
         yield "The likelihood was not truncated."
+    if any(name in trials.frame for name in LIMITS):
+        yield "The limits at which the likelihood was truncated differed between trials."
+    yield from (note for note in trials.notes if "the likelihood is truncated" in note)
     if len(deadlines := np.unique(trials.deadline[np.isfinite(trials.deadline)])):
         span = " to ".join(dict.fromkeys(f"{x:g}" for x in deadlines[[0, -1]]))
         omissions = plural(int(trials.omitted.sum()), "trial")

@@ -25,7 +25,7 @@ class Entrant(NamedTuple):
 def _outcomes(design: Design) -> np.ndarray:
     trials = design.trials
     return np.array([
-        trials.deadline, trials.frame["upper"], trials.frame["rt"].fillna(-1.0),
+        trials.deadline, *trials.limits, trials.frame["upper"], trials.frame["rt"].fillna(-1.0),
         level_codes(design.subjects, trials.frame["subject"]),
     ], float)  # fmt: skip
 
@@ -38,13 +38,19 @@ def _pairing(entrants: list[Entrant]) -> list[np.ndarray]:
     """For each fit, an order that puts the same trial in the same place, however the rows came.
 
     Trials with one subject, response and RT are told apart by every column that some model uses
-    and all the fits agree on. Any still tied go by their scores.
+    and all the fits agree on, and by their row in the file if they agree on that. Any still tied go
+    by their scores.
     """
-    frames = [entrant.design.trials.frame for entrant in entrants]
+    studies = [entrant.design.trials for entrant in entrants]
+    frames = [trials.frame for trials in studies]
     keys = [_outcomes(entrant.design) for entrant in entrants]
     used = {column for entrant in entrants for column in entrant.design.spec.columns}
-    for column in sorted(c for c in {*used, "stimulus_upper"} if all(c in f for f in frames)):
-        codes = (sorted_levels(f[column]).get_indexer(pd.Index(f[column])) for f in frames)
+    shared = sorted(c for c in {*used, "stimulus_upper"} if all(c in f for f in frames))
+    columns = [[frame[name] for frame in frames] for name in shared]
+    # A saved fit lacks the columns that only its rivals use.
+    columns += [[trials.source[name].astype(str) for trials in studies] for name in ("file", "row")]
+    for column in columns:
+        codes = (sorted_levels(values).get_indexer(pd.Index(values)) for values in column)
         wider = [np.vstack(pair) for pair in zip(codes, keys, strict=True)]
         first, *others = map(_sorted, wider)
         keys = wider if all(np.array_equal(first, other) for other in others) else keys
@@ -71,9 +77,9 @@ def check_comparable(designs: Mapping[str, Design]) -> None:
         mixed = [d.contaminants for d in (first, other) if d.fixed.get("contaminants") != 0]
         ranges = {shape.longest for shape in mixed if isinstance(shape, Uniform)}
         differences = {
-            "trials": not np.array_equal(ours[1:], theirs[1:]),
+            "trials": not np.array_equal(ours[3:], theirs[3:]),
             "deadlines": not np.array_equal(ours[0], theirs[0]),
-            "rt_range": first.trials.rt_range != other.trials.rt_range,
+            "rt_range": not np.array_equal(ours[1:3], theirs[1:3]),
             "contaminant_max (T)": len(ranges) > 1,
         }
         if what := next((what for what, differs in differences.items() if differs), None):

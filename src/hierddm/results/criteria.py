@@ -81,7 +81,8 @@ def _score(model: BoundModel, x: np.ndarray, chunk: np.ndarray) -> np.ndarray:
     design = model.design
     trials = _take(design.trials, chunk)
     rt, upper = trials.frame["rt"].to_numpy(float), trials.frame["upper"].to_numpy(bool)
-    first, number = distinct_rows(design.cell_of_trial[chunk], upper, rt, trials.deadline)
+    window = trials.deadline, *trials.limits
+    first, number = distinct_rows(design.cell_of_trial[chunk], upper, rt, *window)
     trials, rt = _take(trials, first), rt[first]
     _, example, cell = np.unique(
         design.cell_of_trial[chunk[first]], return_index=True, return_inverse=True

@@ -10,7 +10,8 @@ import pandas as pd
 
 from hierddm.data.messages import show
 from hierddm.data.new_rows import read_new_rows
-from hierddm.data.trials import Trials
+from hierddm.data.sources import Source
+from hierddm.data.trials import LIMITS, Trials
 from hierddm.errors import InputError
 from hierddm.likelihood.observed import simulate_trials
 from hierddm.model.bound import BoundModel
@@ -40,7 +41,7 @@ def _completed(model: BoundModel, rows: pd.DataFrame) -> pd.DataFrame:
             values = people[column].reindex(rows["subject"]).reset_index(drop=True)
         if column in design.covariates.keys() - design.factors and not spare:
             values = values.fillna(design.covariates[column])
-        near = get_close_matches(column, map(str, spare - {*trials.frame}), 1, 0.7)
+        near = get_close_matches(column, map(str, spare - {*trials.all_columns}), 1, 0.7)
         if not (near or values.isna().any()):
             rows[column] = values
         elif column not in items or column in design.factors or near:
@@ -59,6 +60,22 @@ def _check_finite(design: Design, rows: pd.DataFrame) -> None:
                 raise InputError(f"{coding.atom} is not finite in some new rows. Drop them.")
 
 
+def _limits(fitted: Trials, rows: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Where truncation differs between trials: a row's own, or else the widest among the fitted
+    trials of its person and conditions. NaN leaves the study's."""
+    limits, frame = {}, fitted.frame
+    shared = [name for name in rows if name in frame and name not in fitted.outcome_columns]
+    keys = [name for name in shared if name not in fitted.reserved and frame[name].nunique() <= 12]
+    keys += ["subject"] * ("subject" in rows)
+    for name, widest in zip(LIMITS, ("min", "max"), strict=True):
+        if name in rows:
+            limits[name] = rows[name].to_numpy(float)
+        elif name in frame and keys:
+            known = frame.groupby([frame[key].astype(str) for key in keys])[name].agg(widest)
+            limits[name] = rows[keys].astype(str).join(known, on=keys)[name].to_numpy()
+    return limits
+
+
 class NewRows:
     """Rows to predict. A subject or item that the fit has not seen is drawn from its population.
 
@@ -66,7 +83,7 @@ class NewRows:
     depend on the seed and their own name alone, so no row changes another's parameters.
     """
 
-    def __init__(self, model: BoundModel, given: pd.DataFrame | Trials) -> None:
+    def __init__(self, model: BoundModel, given: Source | Trials) -> None:
         self.model, design = model, model.design
         labels = [*design.factors, *(span.effect.column for span in design.item_spans)]
         labels += filter(None, [design.spec.sd_by])
@@ -147,7 +164,8 @@ class NewRows:
             frame = frame.assign(deadline=fitted.deadline[0])
         blank = pd.DataFrame({"subject": 0, "rt": np.nan, "upper": False}, frame.index)
         kept = [column for column in ("deadline", "stimulus_upper") if column in frame]
-        trials = Trials(blank.join(frame[kept]), fitted.coding, rt_range=fitted.rt_range)
+        blank = blank.join(frame[kept]).assign(**_limits(fitted, frame))
+        trials = Trials(blank, fitted.coding, rt_range=fitted.rt_range)
         mapping, cell = design.mapping(self._keyed, trials.sign), np.arange(len(frame))
         for x in self.coefficients(draws, rng):
             theta = mapping.theta(x)

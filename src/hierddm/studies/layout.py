@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from hierddm.data.limits import MAX_ROWS, MAX_SUBJECTS, check_limit
-from hierddm.data.trials import OWN_COLUMNS, Trials
+from hierddm.data.trials import OWN_COLUMNS, Trials, dropped_table
 from hierddm.data.window import parse_range
 from hierddm.errors import InputError
+from hierddm.model.coding import sorted_levels
 from hierddm.model.file import check_keys, keywords_of
-from hierddm.model.predictor import is_between
+from hierddm.model.predictor import is_between, names_people
 
 type Layout = Trials | pd.DataFrame | Mapping[str, Any]
 type Factors = Mapping[str, Sequence[Any]]
@@ -110,6 +111,18 @@ def lay_out(
     labels = ("error", "correct") if coding == "accuracy" else ("lower", "upper")
     frame = pd.DataFrame(columns).assign(rt=np.nan, upper=False)
     return Trials(frame, coding, labels, parse_range(rt_range))
+
+
+def anonymous(layout: Trials) -> Trials:
+    """Real trials as a design, with new ids in the old ones' order and no trace of their files."""
+    frame = layout.frame
+    ids = pd.Series(_ids("s", len(layout.subjects)), sorted_levels(frame["subject"]), "str")
+    naming = [x for x in ("subject", *layout.subject_columns) if names_people(frame, x)]
+    frame = frame.assign(**dict.fromkeys(naming, frame["subject"].map(ids)))
+    return replace(
+        layout, frame=frame, source=pd.DataFrame(), dropped=dropped_table(), notes=(),
+        subject_columns=(), rules={"stimulus": layout.rules.get("stimulus")},
+    )  # fmt: skip
 
 
 def as_trials(layout: Layout) -> Trials:

@@ -1,6 +1,5 @@
 """Simulate, fit and measure, many times over, and keep each result as it arrives."""
 
-import json
 import secrets
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -14,9 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hierddm.bayes.checkpoint import Checkpoint
+from hierddm.bayes.checkpoint import Checkpoint, open_checkpoint
 from hierddm.bayes.sampling import Sampler
-from hierddm.data.files import replacing
 from hierddm.errors import InputError
 from hierddm.model.bound import BoundModel
 from hierddm.model.draws import Draws
@@ -46,8 +44,8 @@ class Job(NamedTuple):
     fit_number: int = 0
 
     @property
-    def file(self) -> str:
-        return f"replicate-{'-'.join(map(str, (*self.data_key, self.fit_number)))}.json"
+    def key(self) -> tuple[int, ...]:
+        return (*self.data_key, self.fit_number)
 
 
 def _sample(model: BoundModel, settings: Settings) -> tuple[Draws, Diagnostics]:
@@ -104,7 +102,9 @@ def _gather(jobs: Sequence[Job], results: Mapping[int, Result], seed: int) -> Ou
     replicates = pd.DataFrame(rows, columns=columns)
     tables = [pd.DataFrame(labels | result["rows"]) for labels, result in pairs if result["rows"]]
     if not tables:
-        raise InputError(f"No replicate finished. The first said: {replicates['error'].iloc[0]}")
+        raise InputError(
+            f"INCOMPLETE: no replicate finished. The first said: {replicates['error'].iloc[0]}"
+        )
     return Outcome(replicates, pd.concat(tables, ignore_index=True), seed)
 
 
@@ -126,25 +126,20 @@ class Runner:
     executor: Executor | None = None
     progress: bool = True
 
-    def _open(self, identity: dict[str, Any]) -> tuple[Path | None, int]:
-        given = self.settings.seed
-        seed = secrets.randbits(31) if given is None else given
-        if self.checkpoint is None:
-            return None, seed
-        sampling = asdict(replace(self.settings, seed=None, cores=None))
-        identity = json.loads(json.dumps(identity | {"sampler settings": sampling}, default=float))
-        store = Checkpoint(self.checkpoint, identity, seed, given is not None)
-        return store.folder, store.seed
-
     def run(self, jobs: Sequence[Job], identity: dict[str, Any]) -> Outcome:
         """`identity` is whatever must not change between runs. More replicates may be added."""
         _check(jobs)
-        folder, seed = self._open(identity)
-        results = {
-            number: json.loads((folder / job.file).read_text("utf-8"))
-            for number, job in enumerate(jobs)
-            if folder and (folder / job.file).exists()
-        }
+        given = self.settings.seed
+        seed = secrets.randbits(31) if given is None else given
+        sampling = {"sampler settings": asdict(replace(self.settings, seed=None, cores=None))}
+        with open_checkpoint(
+            self.checkpoint, identity | sampling, seed, given is not None
+        ) as store:
+            return self._finish(jobs, store, store.seed if store else seed)
+
+    def _finish(self, jobs: Sequence[Job], store: Checkpoint | None, seed: int) -> Outcome:
+        saved = (store.read_replicate(job.key) if store else None for job in jobs)
+        results = {number: result for number, result in enumerate(saved) if result}
         due = [number for number in range(len(jobs)) if number not in results]
         function = partial(run_replicate, replace(self.settings, seed=seed))
         stage = f"Simulating and fitting {len(jobs):,} times"
@@ -161,8 +156,7 @@ class Runner:
                 number = due[position]
                 error = CancelledError() if future.cancelled() else future.exception()
                 results[number] = _failure("lost", error) if error else future.result()
-                if folder and not error:
-                    with replacing(folder / jobs[number].file) as temporary:
-                        temporary.write_text(json.dumps(results[number]), "utf-8")
+                if store and not error:
+                    store.write_replicate(jobs[number].key, results[number])
                 report(stage, len(results), len(jobs))
         return _gather(jobs, results, seed)

@@ -14,9 +14,10 @@ from hierddm.data.trials import Trials
 from hierddm.errors import InputError
 from hierddm.likelihood.contaminants import RtScale
 from hierddm.model.bound import BoundModel
-from hierddm.model.coding import Factor, sorted_levels
+from hierddm.model.coding import Covariate, Factor, sorted_levels
 from hierddm.model.design import Design
 from hierddm.model.draws import Draws
+from hierddm.model.predictor import GroupEffect
 from hierddm.model.spec import Spec
 from hierddm.results import estimates
 from hierddm.results.estimates import Quantities
@@ -80,8 +81,10 @@ class Posterior(NamedTuple):
 
 def _moved(fitted: BoundModel, layout: Trials) -> BoundModel:
     """A fit's coding over other subjects and items, so that its group draws keep their meaning."""
-    design, frame = fitted.design, layout.frame
-    layout.require(design.spec.columns)
+    design = fitted.design
+    layout = layout.spelt_as(design.spec.columns)
+    frame = layout.frame
+    layout.require(design.spec.columns, design.spec.label_columns)
     if layout.coding != design.trials.coding:
         raise InputError(f"The fit has {design.trials.coding} coding, so the design needs it too.")
     codings = [coding for p in design.predictors.values() for coding in p.codings]
@@ -96,6 +99,25 @@ def _moved(fitted: BoundModel, layout: Trials) -> BoundModel:
         for name, p in design.predictors.items()
     }
     return BoundModel.of(replace(design, trials=layout, predictors=predictors, roster=None))
+
+
+def with_new_ids(design: Design, trials: Trials) -> Design:
+    """A fit's design over its own `trials` made anonymous, even where people are a factor."""
+
+    def renamed(part: Factor | Covariate) -> Factor | Covariate:
+        if not isinstance(part, Factor):
+            return part
+        new = trials.frame[part.column].groupby(design.trials.frame[part.column]).first()
+        return replace(part, levels=pd.Index(new.reindex(part.levels).tolist()))
+
+    def moved(effect: GroupEffect) -> GroupEffect:
+        parts = tuple((renamed(part), centred) for part, centred in effect.block.parts)
+        return replace(effect, block=replace(effect.block, parts=parts))
+
+    predictors = {
+        n: replace(p, group=tuple(map(moved, p.group))) for n, p in design.predictors.items()
+    }
+    return replace(design, trials=trials, predictors=predictors)
 
 
 def _digest(trials: Trials, *arrays: np.ndarray) -> str:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hierddm.data.messages import unknown_column
 from hierddm.errors import InputError
 from hierddm.likelihood.rows import distinct_rows
 from hierddm.model.coding import sorted_levels
@@ -56,7 +55,7 @@ def _column(design: Design, name: str, bins: int) -> pd.Series:
     if name == ANSWER and trials.coding == "stimulus" and name not in design.spec.columns:
         return pd.Series(np.where(trials.frame["stimulus_upper"], *trials.labels[::-1]))
     if name not in trials.frame:
-        raise unknown_column(str(name), trials.frame.columns, "to split the trials by")
+        raise trials.unknown_column(str(name), "to split the trials by")
     if name in ("rt", "upper", *trials.outcome_columns):
         raise InputError(
             f"{name!r} is an outcome, which differs in every simulated study, so it cannot be in "

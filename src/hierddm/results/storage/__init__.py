@@ -1,5 +1,5 @@
 """Fits on disk."""
 
-from hierddm.results.storage.file import Record, load_record, save_record
+from hierddm.results.storage.file import Record, load_record, record_bytes
 
-__all__ = ["Record", "load_record", "save_record"]
+__all__ = ["Record", "load_record", "record_bytes"]

@@ -7,6 +7,8 @@ import json
 import sys
 import threading
 import zlib
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,7 +17,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from hierddm.data.files import replacing
 from hierddm.data.storage import from_parquet, to_parquet
 from hierddm.data.trials import TABLES, Trials
 from hierddm.errors import InputError
@@ -48,8 +49,10 @@ def _without_dask() -> AbstractContextManager[Any]:
     return dask.config.set(scheduler="synchronous") if dask else nullcontext()
 
 
-def save_record(record: Record, tree: xr.DataTree, path: Path) -> None:
-    trials = record.model.design.trials
+def record_bytes(record: Record, tree: xr.DataTree, keep_columns: Iterable[str] = ()) -> bytes:
+    """The content of a saved fit. HDF5 can crash on a full disk, so Python does the writing."""
+    design = record.model.design
+    trials = design.trials.for_saving(design.spec.columns, keep_columns)
     described = {
         "model": write_model(record.model),
         "trials": trials.about(),
@@ -68,11 +71,9 @@ def save_record(record: Record, tree: xr.DataTree, path: Path) -> None:
     tree = tree.copy()
     tree.attrs["format_version"] = FORMAT_VERSION
     tree["hierddm"] = xr.Dataset(own)
-    # HDF5 can crash on a full disk, so Python does the writing.
-    with _SAVING, _without_dask():
-        content = tree.to_netcdf(engine="h5netcdf")
-    with replacing(path) as temporary:
-        temporary.write_bytes(content)
+    # Ctrl-C reaches only the main thread, and inside HDF5 it would leave a trail of tracebacks.
+    with _SAVING, _without_dask(), ThreadPoolExecutor(1) as thread:
+        return bytes(thread.submit(tree.to_netcdf, engine="h5netcdf").result())
 
 
 def _rebuild(tree: xr.DataTree) -> Record:

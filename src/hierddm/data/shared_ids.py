@@ -1,0 +1,101 @@
+"""Different people under one id, as when each group numbers its members from 1."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from hierddm.data.messages import listing, plural, show
+from hierddm.errors import InputError
+
+if TYPE_CHECKING:
+    from hierddm.data.trials import Trials
+
+_GROUP = r"((age|subject|participant|patient|diagnostic)[ _.]?)?(group|grp|cohort|site|diagnosis)"
+_TRAIT = r"sex|gender|population|study|exp|experiment"
+"""These may describe a stimulus too, but then change from trial to trial."""
+_OCCASION = r".*(sess|block|day|visit|time|wave|run|phase|trial|part|practice|task|test).*"
+_MOST_GROUPS = 8
+
+
+class SharedIdsError(InputError):
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
+
+
+def may_name_groups(name: str) -> bool:
+    return bool(re.fullmatch(f"{_GROUP}|{_TRAIT}", name.lower()))
+
+
+def _trials_by_level(column: pd.Series, person: np.ndarray) -> np.ndarray | None:
+    """A row for each person, if the column has few levels."""
+    codes, levels = pd.factorize(column)
+    if not 2 <= len(levels) <= _MOST_GROUPS:
+        return None
+    given = codes >= 0
+    cells = person[given] * len(levels) + codes[given]
+    return np.bincount(cells, minlength=(person.max() + 1) * len(levels)).reshape(-1, len(levels))
+
+
+def _counts_from_one(trials: np.ndarray) -> bool:
+    """Whether each level has the first so many ids, and about as many trials for each."""
+    present = trials[trials.any(axis=1)] > 0
+    nested = present[0].all() and (present[1:] <= present[:-1]).all() and not present[-1].all()
+    filled = trials[trials > 0]
+    return bool(nested and filled.min() >= 5 and filled.min() > 0.4 * filled.max())
+
+
+def _message(name: str, column: pd.Series, subject: pd.Series, id_columns: Sequence[str]) -> str:
+    levels = column.groupby(subject, observed=True).nunique()
+    constant, varying = int((levels == 1).sum()), levels.index[levels > 1]
+    others = f"is constant within {plural(constant, 'subject')} but " if constant else ""
+    both = [name, *id_columns]
+    return (
+        f"{show(name)} {others}varies within {len(varying):,} ({listing(varying)}). If different "
+        f"people share an id, give subject={both}. If those people really were in more than one "
+        f"{show(name)}, give within=[{show(name)}]. Both go in read_trials or [data]."
+    )
+
+
+def refuse_shared_ids(
+    cells: pd.DataFrame, derived: pd.DataFrame, id_columns: Sequence[str], spared: Iterable[str]
+) -> None:
+    """Whether or not a model uses the column that shows it."""
+    person = derived["person"].to_numpy()
+    sizes = np.bincount(person)
+    sizes = sizes[sizes > 0]
+    last_are_fewer = sizes[-1] < 0.8 * sizes[0]
+    for name in cells.columns.difference([*id_columns, *spared], sort=False):
+        group, trait, occasion = (
+            re.fullmatch(x, name.lower()) for x in (_GROUP, _TRAIT, _OCCASION)
+        )
+        if not (group or trait or (last_are_fewer and not occasion)):
+            continue
+        if (trials := _trials_by_level(cells[name], person)) is None:
+            continue
+        levels = (trials > 0).sum(axis=1)
+        if levels.max() < 2:
+            continue
+        in_blocks = False
+        if trait:
+            codes = pd.factorize(cells[name])[0][np.argsort(person, kind="stable")]
+            in_blocks = bool(np.count_nonzero(np.diff(codes)) < levels.sum())
+        if group or in_blocks or _counts_from_one(trials):
+            message = _message(name, cells[name], derived["subject"], id_columns)
+            raise SharedIdsError(message, name)
+
+
+def repeated_ids(trials: "Trials", name: str) -> str | None:
+    """A message if a column that a model uses is constant within some people and not in others."""
+    if name in trials.within:
+        return None
+    frame = trials.frame
+    people = frame[name].groupby(frame["subject"], observed=True)
+    # With a handful of trials, a factor can be constant by chance.
+    levels = people.nunique()[people.count() >= 5]
+    if not (levels > 1).any() or (levels == 1).sum() < max(2, len(levels) / 4):
+        return None
+    return _message(name, frame[name], frame["subject"], trials.subject_columns or ["subject"])
