@@ -46,6 +46,7 @@ nav:
       - paper.md
       - validation.md
       - false-findings.md
+      - reading-checks.md
       - performance.md
   - api.md
   - architecture.md

@@ -47,8 +47,8 @@ def test_a_stopped_comparison_carries_on_and_finds_the_true_model(tmp_path, monk
     assert "Keeping the finished fit of flat" in printed
     assert "Fitting flat" not in printed
     assert "By LOO, right predicts best, clearly" in printed
-    assert {path.name for path in out.iterdir()} == {*comparison.FILES, "flat", "right"}
-    assert {path.name for path in (out / "flat").iterdir()} == {*FIT_FILES} - {"slopes.csv"}
+    assert {path.name for path in out.glob("[!.]*")} == {*comparison.FILES, "flat", "right"}
+    assert {path.name for path in (out / "flat").glob("[!.]*")} == {*FIT_FILES} - {"slopes.csv"}
     loo = pd.read_csv(out / "loo.csv", index_col="model")
     assert loo.at["flat", "elpd"] == pytest.approx(hd.load(out / "flat/fit.nc").loo().elpd)
     people = pd.read_csv(out / "by_subject.csv", dtype={"subject": str})

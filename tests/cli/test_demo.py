@@ -21,6 +21,7 @@ def test_the_demo_converges_on_its_truth(tmp_path, monkeypatch, capsys):
         table = pd.read_csv(out / name).drop(columns="truth", errors="ignore").merge(truth)
         assert len(table) == len(truth)
         assert_within_error(table["mean"], table["truth"], table["sd"])
-        # A posterior that ignored the data would be too wide to fail that.
+        # A posterior that ignored the data would be too wide to fail that. The priors
+        # have 0.3 or more here, and the posterior about 0.1.
         sharp = table.query("parameter in ('v', 'a', 't')")
-        assert (sharp["sd"] / sharp["truth"]).median() < 0.1
+        assert (sharp["sd"] / sharp["truth"]).median() < 0.2

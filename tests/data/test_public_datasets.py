@@ -67,3 +67,9 @@ def test_offline_it_says_where_to_put_the_file(tmp_path):
                 "rr98", cache=tmp_path, mirror=f"http://127.0.0.1:{deaf.getsockname()[1]}"
             )
     assert str(tmp_path / "rr98.rda") in str(caught.value)
+
+
+@pytest.mark.parametrize("form", [str, lambda folder: folder.as_uri()], ids=["path", "address"])
+def test_a_mirror_may_be_a_folder(shared, tmp_path, form):
+    table = datasets.load("cavanagh_theta", cache=tmp_path, mirror=form(shared / "data"))
+    assert len(table) == 3988

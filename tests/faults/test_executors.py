@@ -9,20 +9,22 @@ import pytest
 from studies.small_study import DESIGN, MODEL, QUICK, TRUTH
 
 import hierddm as hd
+from hierddm import parallel
+from hierddm.bayes.checkpoint import Checkpoint
 from hierddm.cli import main
 from hierddm.studies.export import write_simulation
 
 # The slice sampler has no graph for each new worker to compile.
 SLICE = QUICK | {"sampler": "slice", "draws": 20, "tune": 10, "replicates": 6}
+LOCAL = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture(scope="module")
 def client():
     distributed = pytest.importorskip("distributed")
-    local = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(
-            n_workers=1, threads_per_worker=2, host="127.0.0.1", **local
+            n_workers=1, threads_per_worker=2, host="127.0.0.1", **LOCAL
         ) as own,
         distributed.Client(own) as client,
     ):
@@ -52,6 +54,29 @@ def test_dask_replaces_a_killed_worker_and_nothing_changes(client, undisturbed, 
     study = recover_while_killing(pid, client.get_executor(pure=False), tmp_path)
     assert pid not in client.run(os.getpid).values()
     pd.testing.assert_frame_equal(study.results, undisturbed, check_exact=True)
+
+
+def test_a_study_ends_when_its_last_worker_does(monkeypatch, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(parallel, "SECONDS_FOR_A_NEW_WORKER", 1.0)
+    with (
+        distributed.LocalCluster(
+            n_workers=1,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            processes=False,
+            protocol="tcp",
+            **LOCAL,
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as own,
+        pytest.warns(UserWarning, match="last Dask worker|were lost"),
+    ):
+        write = Checkpoint.write_replicate
+        monkeypatch.setattr(Checkpoint, "write_replicate", lambda *x: (write(*x), cluster.scale(0)))
+        options = SLICE | {"replicates": 200, "checkpoint": tmp_path}
+        study = hd.recover(MODEL, DESIGN, TRUTH, executor=own.get_executor(pure=False), **options)
+    assert "INCOMPLETE" in str(study)
+    assert study.counts["lost"] + len(list(tmp_path.glob("replicate-*"))) == 200
 
 
 def test_a_broken_process_pool_keeps_what_had_finished(undisturbed, tmp_path):

@@ -146,8 +146,10 @@ def test_odd_columns_come_back_as_they_were(fit, tmp_path):
         maybe=pd.array(np.resize([True, None], len(frame)), "boolean"),
     )
     design = replace(fit.record.model.design, trials=replace(fit.trials, frame=frame))
-    hd.Fit(replace(fit.record, model=BoundModel.of(design))).save(tmp_path / "fit.nc")
+    hd.Fit(replace(fit.record, model=BoundModel.of(design))).save(
+        tmp_path / "fit.nc", keep_columns=list(frame)
+    )
     back = hd.load(tmp_path / "fit.nc").trials
     for table in ("frame", "source", "dropped"):
         pd.testing.assert_frame_equal(getattr(back, table), getattr(design.trials, table))
-    assert back.about() == design.trials.about()
+    assert back.about() == design.trials.for_saving([], frame).about()

@@ -104,7 +104,7 @@ def test_people_whose_sds_are_stated_have_a_gain_only_if_that_is_stated():
 @pytest.mark.parametrize("subjects", [None, 7])
 def test_a_posterior_gives_truths_that_join_with_its_tables(fit, subjects):
     design = subjects and resized(fit.trials, ["difficulty", "instruction"], subjects, 10)
-    simulation = hd.simulate(fit, design, seed=5)
+    simulation = hd.simulate(fit, design, seed=5, keep_columns=["subject"])
     assert len(simulation.trials.subjects) == (subjects or 4)
     tables = {"group": fit.summary(), "sds": fit.sds(), "coefficients": fit.coefficients()}
     if not subjects:

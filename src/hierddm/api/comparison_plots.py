@@ -1,6 +1,7 @@
 """Pictures and a report of several fits of the same trials."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,14 @@ from matplotlib.figure import Figure
 from hierddm.api.comparing import compare
 from hierddm.api.fit import Fit
 from hierddm.data.audit import audit
+from hierddm.data.selection import as_list
 from hierddm.errors import InputError
+from hierddm.model.bound import BoundModel
 from hierddm.plots.comparison import draw_comparison, draw_qpfs
 from hierddm.plots.style import Target
 from hierddm.report.methods import methods
 from hierddm.report.page import Report, render_page
+from hierddm.results.comparison import with_rivals_columns
 from hierddm.results.predictive.conditions import By, default_by
 from hierddm.results.predictive.ranking import ranking_sentences
 from hierddm.results.slopes import in_digits
@@ -29,6 +33,15 @@ def _richest(fits: Mapping[str, Fit]) -> Fit:
     return max(fits.values(), key=lambda fit: len(fit.replicates.select().conditions))
 
 
+def _beside(fit: Fit, fits: Mapping[str, Fit], by: By) -> Fit:
+    """With any columns of `by` that it was saved without, and a rival has."""
+    if {*as_list(by)}.isdisjoint(fit.trials.rules.get("left_out", ())):
+        return fit
+    rivals = (rival.record.model.design for rival in fits.values())
+    design = with_rivals_columns(fit.record.model.design, rivals)
+    return Fit(replace(fit.record, model=BoundModel.of(design)))
+
+
 def plot_qpfs(fits: Mapping[str, Fit], subject: Any = None, by: By = None) -> Figure:
     """The QPFs side by side, all in the conditions of the model that has the most."""
     if not (isinstance(fits, Mapping) and fits and all(isinstance(f, Fit) for f in fits.values())):
@@ -37,8 +50,8 @@ def plot_qpfs(fits: Mapping[str, Fit], subject: Any = None, by: By = None) -> Fi
         )
     richest = _richest(fits)
     by = default_by(richest.record.model.design) if by is None else by
-    tables = {name: fit.qpf(subject, by) for name, fit in fits.items()}
-    lines = richest.replicates.select(subject, by).lines
+    tables = {name: _beside(fit, fits, by).qpf(subject, by) for name, fit in fits.items()}
+    lines = _beside(richest, fits, by).replicates.select(subject, by).lines
     for table in tables.values():
         table.attrs["lines"] = lines
     return draw_qpfs(tables)

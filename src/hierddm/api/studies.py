@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from hierddm.api.fit import Fit
 from hierddm.api.model import Model
+from hierddm.data.selection import as_list
 from hierddm.data.trials import Trials
 from hierddm.errors import InputError
 from hierddm.likelihood.contaminants import RtScale, Uniform
@@ -107,7 +108,7 @@ def _scenario(
     def disguised(trials: Trials) -> Trials:
         if trials.omitted.all():  # laid out, not observed
             return trials
-        trials = anonymous(trials)
+        trials = trials if "subject" in as_list(keep) else anonymous(trials)
         return trials if keep is None else trials.for_saving(spec.columns, keep)
 
     if isinstance(source, Fit):
@@ -182,7 +183,7 @@ def simulate(
             no truth, everything is drawn from the prior.
         seed: Repeats the simulation exactly.
         keep_columns: Columns of real trials to copy although the model does not use them. Real
-            people's ids become s1, s2 and so on, in sorted order.
+            people's ids become s1, s2 and so on, in sorted order, unless "subject" is listed.
 
     Example:
         >>> design = {"subjects": 8, "trials": 80, "within": {"task": ["easy", "hard"]}}

@@ -55,7 +55,8 @@ def run(args: argparse.Namespace) -> int:
         with starter.open("rb") as stream:
             if not stream.read(100).startswith(HEADING.encode()):
                 raise InputError(
-                    f"{starter} exists, and is no starting model. Choose another name."
+                    f"{starter} exists and is no starting model, so not even --overwrite replaces "
+                    "it. Choose another name."
                 )
         if not args.overwrite:
             raise InputError(f"{starter} exists. Choose another name, or add --overwrite.")

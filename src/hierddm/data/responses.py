@@ -29,7 +29,8 @@ def _two_labels(
 ) -> tuple[str, str]:
     cells = rows.cells[column][used]
     seen: dict[str, str] = {}
-    for label in cells.astype(object).value_counts().index:
+    counts = cells.value_counts()
+    for label in counts.index[counts > 0].tolist():
         seen.setdefault(rows.key(label), _label_text(label))
     if upper is None and lower is None:
         lower, upper = next(

@@ -1,5 +1,6 @@
 """Different people under one id, as when each group numbers its members from 1."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ _GROUP = r"((age|subject|participant|patient|diagnostic)[ _.]?)?(group|grp|cohor
 _TRAIT = r"sex|gender|population|study|exp|experiment"
 """These may describe a stimulus too, but then change from trial to trial."""
 _OCCASION = r".*(sess|block|day|visit|time|wave|run|phase|trial|part|practice|task|test).*"
-_MOST_GROUPS = 8
+_MOST_GROUPS, _ORDERS = 8, 20
 
 
 class SharedIdsError(InputError):
@@ -44,8 +45,10 @@ def _counts_from_one(trials: np.ndarray) -> bool:
     """Whether each level has the first so many ids, and about as many trials for each."""
     present = trials[trials.any(axis=1)] > 0
     nested = present[0].all() and (present[1:] <= present[:-1]).all() and not present[-1].all()
+    # If people lacked a level by accident, they would seldom be just those with the last ids.
+    unlikely = math.comb(len(present), present.sum(axis=0).min()) >= _ORDERS
     filled = trials[trials > 0]
-    return bool(nested and filled.min() >= 5 and filled.min() > 0.4 * filled.max())
+    return bool(nested and unlikely and filled.min() >= 5 and filled.min() > 0.4 * filled.max())
 
 
 def _message(name: str, column: pd.Series, subject: pd.Series, id_columns: Sequence[str]) -> str:

@@ -13,7 +13,8 @@ EVIDENCE = {(): 100.0, ("subject",): 200.0}
 EVIDENCE_BY_FACTOR = 2000.0
 """What a wall needs. Factors need more, as there are many ways to split by them."""
 FIRST_LOOK = 20_000
-"""Trials. A larger study is searched whole only if so many of its trials show a wall."""
+"""Trials. A larger study is searched whole only if so many of its trials show a wall that
+is not everyone's."""
 MOST_LEVELS, MOST_FACTORS, FEWEST_TRIALS = 12, 3, 20
 
 
@@ -140,6 +141,13 @@ def _search(
                 yield Wall(side, by, seconds)
 
 
+def _for_everyone(rt: np.ndarray, side: Side, step: float) -> Wall:
+    """Place a wall that is known to be there."""
+    rts = Sorted.of(rt, np.zeros(len(rt), int), 1)
+    edges = weigh_edges(rts, side, rts.quantile(side, side.share), step)
+    return Wall(side, (), np.broadcast_to(edges.wall, len(rt)))
+
+
 def find_walls(
     rt: np.ndarray, person: np.ndarray, columns: Mapping[str, pd.Series],
     low: np.ndarray, high: np.ndarray,
@@ -166,6 +174,8 @@ def find_walls(
             {name: column.iloc[rows] for name, column in columns.items()},
             {side: x[rows] for side, x in limits.items()},
         )  # fmt: skip
-        if next(first, None) is None:
-            return []
+        seen = list(first)
+        if not any(wall.by for wall in seen):
+            return [_for_everyone(rt, wall.side, resolution(rt[rows])) for wall in seen]
+        columns = {name: columns[name] for wall in seen for name in wall.by if name in columns}
     return list(_search(rt, person, columns, limits))

@@ -211,8 +211,9 @@ def truncate_at_walls(rows: Rows, outcomes: list[str], timeouts_dropped: bool) -
     found = find_walls(rt, person, columns, low, high)
     for wall in found:
         name, inner = (_LOW, np.fmax) if wall.side is LOWER else (_HIGH, np.fmin)
-        seconds = pd.Series(wall.seconds, derived.index[answered]).reindex(derived.index)
+        seconds = wall.seconds
         if censored:  # An omission stands behind the same wall as the trials that are like it.
+            seconds = pd.Series(seconds, derived.index[answered]).reindex(derived.index)
             keys = [derived[x] if x == "subject" else rows.cells[x] for x in wall.by]
             seconds = seconds.groupby(keys or np.zeros(len(rows))).transform("first")
             seconds = seconds.where(np.isinf(derived["deadline"]) | (wall.side is LOWER))

@@ -1,6 +1,7 @@
 """Fits of the same trials, ranked by how well they predict."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,17 +35,17 @@ def _sorted(keys: np.ndarray) -> np.ndarray:
     return keys[:, np.lexsort(keys)]
 
 
-def _pairing(entrants: list[Entrant]) -> list[np.ndarray]:
+def _pairing(designs: list[Design], scores: list[np.ndarray]) -> list[np.ndarray]:
     """For each fit, an order that puts the same trial in the same place, however the rows came.
 
     Trials with one subject, response and RT are told apart by every column that some model uses
     and all the fits agree on, and by their row in the file if they agree on that. Any still tied go
     by their scores.
     """
-    studies = [entrant.design.trials for entrant in entrants]
+    studies = [design.trials for design in designs]
     frames = [trials.frame for trials in studies]
-    keys = [_outcomes(entrant.design) for entrant in entrants]
-    used = {column for entrant in entrants for column in entrant.design.spec.columns}
+    keys = [_outcomes(design) for design in designs]
+    used = {column for design in designs for column in design.spec.columns}
     shared = sorted(c for c in {*used, "stimulus_upper"} if all(c in f for f in frames))
     columns = [[frame[name] for frame in frames] for name in shared]
     # A saved fit lacks the columns that only its rivals use.
@@ -54,7 +55,19 @@ def _pairing(entrants: list[Entrant]) -> list[np.ndarray]:
         wider = [np.vstack(pair) for pair in zip(codes, keys, strict=True)]
         first, *others = map(_sorted, wider)
         keys = wider if all(np.array_equal(first, other) for other in others) else keys
-    return [np.lexsort([e.criterion.elpd_i, *k]) for e, k in zip(entrants, keys, strict=True)]
+    return [np.lexsort([score, *key]) for score, key in zip(scores, keys, strict=True)]
+
+
+def with_rivals_columns(design: Design, rivals: Iterable[Design]) -> Design:
+    """A saved fit lacks the columns that only other models of the same trials use."""
+    for rival in rivals:
+        frame, theirs = design.trials.frame, rival.trials.frame
+        lacking = [name for name in theirs if name not in frame]
+        if lacking and np.array_equal(*(_sorted(_outcomes(x)) for x in (design, rival))):
+            own, other = _pairing([design, rival], [np.zeros(len(frame))] * 2)
+            frame = frame.join(theirs[lacking].iloc[other].set_axis(own))
+            design = replace(design, trials=replace(design.trials, frame=frame))
+    return design
 
 
 def terms_between_people(design: Design) -> set[str]:
@@ -108,7 +121,8 @@ class Comparison:
         self.entrants = dict(sorted(entrants.items(), key=lambda item: -item[1].criterion.elpd))
         best = next(iter(self.entrants.values())).design
         ranked = list(self.entrants.values())
-        pairs = list(zip(ranked, _pairing(ranked), strict=True))
+        orders = _pairing([x.design for x in ranked], [x.criterion.elpd_i for x in ranked])
+        pairs = list(zip(ranked, orders, strict=True))
         self.elpd = np.array([entrant.criterion.elpd_i[order] for entrant, order in pairs])
         self.guess = np.array([entrant.p_contaminant[order] > 0.5 for entrant, order in pairs])
         self.subjects, self.subject = best.subjects, _outcomes(best)[-1, pairs[0][1]].astype(int)

@@ -104,11 +104,14 @@ def _moved(fitted: BoundModel, layout: Trials) -> BoundModel:
 def with_new_ids(design: Design, trials: Trials) -> Design:
     """A fit's design over its own `trials` made anonymous, even where people are a factor."""
 
+    def relabelled(column: str, levels: pd.Index) -> pd.Index:
+        new = trials.frame[column].groupby(design.trials.frame[column], observed=True).first()
+        return pd.Index(new.reindex(levels).tolist())
+
     def renamed(part: Factor | Covariate) -> Factor | Covariate:
         if not isinstance(part, Factor):
             return part
-        new = trials.frame[part.column].groupby(design.trials.frame[part.column]).first()
-        return replace(part, levels=pd.Index(new.reindex(part.levels).tolist()))
+        return replace(part, levels=relabelled(part.column, part.levels))
 
     def moved(effect: GroupEffect) -> GroupEffect:
         parts = tuple((renamed(part), centred) for part, centred in effect.block.parts)
@@ -117,7 +120,8 @@ def with_new_ids(design: Design, trials: Trials) -> Design:
     predictors = {
         n: replace(p, group=tuple(map(moved, p.group))) for n, p in design.predictors.items()
     }
-    return replace(design, trials=trials, predictors=predictors)
+    roster = relabelled("subject", design.subjects)
+    return replace(design, trials=trials, predictors=predictors, roster=roster)
 
 
 def _digest(trials: Trials, *arrays: np.ndarray) -> str:
