@@ -50,7 +50,7 @@ def test_a_bare_table_has_no_accuracy_and_one_cell():
         ),
         (
             "med_dec.csv",
-            11_000,
+            10_984,
             55,
             {"v": "1 + group + difficulty", **dict.fromkeys("at", "1 + group")},
         ),

@@ -42,6 +42,7 @@ FORMS = {
     "pasted together": "\n".join([HEADER, *LINES[:2], HEADER, *LINES[2:]]),
     "row names": "\n".join([HEADER, *(f"{i},{x}" for i, x in enumerate(LINES))]).replace(",", " "),
     "commented header": "# pilot\n# " + CLEAN.replace(",", " "),
+    "mac accents": CLEAN.replace("é", "e\u0301"),
     "totals": CLEAN + "Mean,,,0.73,3.5\nTotal,,,2.9,14\n",
     "a cell of 140 kB": CLEAN.replace("theta", "theta,page").replace(
         "1.5\n", f"1.5,{'x' * 140_000}\n"

@@ -1,12 +1,14 @@
 """RTs that were cut off are truncated where they were cut, and others are left alone."""
 
+import tomllib
+
 import numpy as np
 import pandas as pd
 import pytest
 from made_up import PLAIN, SHORT, answered, layout, read, row_of, spread_out
 
 import hierddm as hd
-from hierddm.data.starter import guess_keywords
+from hierddm.data.starter import starter_model
 from hierddm.likelihood.contaminants import UNUSED
 from hierddm.likelihood.observed import Observed
 from hierddm.likelihood.process import Process
@@ -52,7 +54,10 @@ def test_dropped_timeouts_leave_their_deadline_in_the_likelihood(whole):
     assert 0 < few.rt.isna().sum() < 20
     assert few.rt.max() < read(few, omissions="drop").rt_range[1] < 3.5
     many = whole.assign(rt=whole.rt.mask(whole.rt > 1), correct=whole.acc.mask(whole.rt > 1))
-    assert guess_keywords(many.drop(columns="acc"))["deadline"] == 1
+    text = starter_model(many.drop(columns="acc"))
+    assert "# deadline = 1\n" in text
+    with pytest.raises(hd.InputError, match="give deadline="):
+        hd.read_trials(many, **tomllib.loads(text)["data"])
 
 
 @pytest.mark.parametrize("rewarded", [1.0, 0.8])

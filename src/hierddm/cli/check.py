@@ -88,6 +88,6 @@ def run(args: argparse.Namespace) -> int:
     if args.out:
         print(f"\nWrote audit.html and its tables in {args.out}")
     if starter:
-        write_text(starter, starter_model(args.data, keywords, trials))
+        write_text(starter, starter_model(args.data, file.data if file else None, trials))
         print(f"\nWrote {starter}. Check every line of it, then run hierddm fit.")
     return 0

@@ -4,6 +4,7 @@ Labels are handled once per distinct value, so the cost hardly grows with the nu
 """
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -29,7 +30,7 @@ def label_key(value: Any, match_case: bool = False, as_code: bool = False) -> st
         return str(int(value))
     if value is None or value is pd.NA or value != value:
         return ""
-    text = str(value).strip()
+    text = unicodedata.normalize("NFC", str(value)).strip()
     number = text.replace(",", ".").replace("\u2212", "-")
     code = re.fullmatch(_CODE, text) or (as_code and re.fullmatch(_MAYBE_CODE, text))
     if re.fullmatch(_NUMBER, number) and not code:

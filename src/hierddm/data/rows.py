@@ -26,12 +26,17 @@ def find_column(name: Any, columns: Iterable[str], context: str) -> str:
     return found
 
 
+def _folded(name: Any) -> str:
+    return str(name).strip().casefold().replace(" ", "_")
+
+
 def spellings(names: Iterable[Any], wanted: Iterable[str]) -> dict[Any, str]:
-    """A renaming of those `names` that differ from a `wanted` one only in letter case."""
+    """A renaming of those `names` that differ from a `wanted` one only in letter case, or in a
+    space for an underscore."""
     present = list(names)
-    folded = Counter(str(name).strip().casefold() for name in present)
-    known = {name.casefold(): name for name in wanted if name not in present}
-    keys = ((name, str(name).strip().casefold()) for name in present)
+    folded = Counter(map(_folded, present))
+    known = {_folded(name): name for name in wanted if name not in present}
+    keys = ((name, _folded(name)) for name in present)
     return {name: known[key] for name, key in keys if key in known and folded[key] == 1}
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -18,11 +17,13 @@ from hierddm.data.shared_ids import SharedIdsError, repeated_ids
 from hierddm.data.sources import Source, gather
 from hierddm.data.subjects import SUBJECT_PATTERNS
 from hierddm.data.tables import FileOptions
-from hierddm.data.trials import LIMITS, Trials
+from hierddm.data.trials import Trials
 from hierddm.data.units import read_numbers
 from hierddm.errors import InputError
 
 HEADING = "# A starting point, guessed from the data: check every line."
+_FEW_TIMEOUTS = 0.02
+"""Dropping more would waste what their number says, even with the likelihood truncated."""
 # Patterns for a whole lower-case column name, the surest first.
 _RT = (
     "rt",
@@ -68,22 +69,13 @@ def guess_keywords(source: Source, **given: Any) -> dict[str, Any]:
             raise
         keywords["subject"] = [error.column, guessed["subject"]]
         trials = read_trials(source, **keywords)
-    if not given.keys() & {"deadline", "omissions"}:
-        del keywords["omissions"]
-        keywords |= _guess_deadline(source, keywords, trials)
+    if "omissions" not in given and not _timeouts(trials):
+        keywords.pop("omissions", None)
     return keywords
 
 
-def _guess_deadline(source: Source, keywords: dict[str, Any], trials: Trials) -> dict[str, Any]:
-    """From `trials` that dropped their omissions. Dropping them stays the choice where one deadline
-    does not explain them, as the likelihood is then truncated at the walls."""
-    if "no response" not in set(trials.dropped["reason"]):
-        return {}
-    if trials.rt_range[1] and LIMITS[1] not in trials.frame:
-        with suppress(InputError):
-            read_trials(source, **keywords, deadline=trials.rt_range[1])
-            return {"deadline": trials.rt_range[1]}
-    return {"omissions": "drop"}
+def _timeouts(trials: Trials) -> int:
+    return int(trials.dropped.query("reason == 'no response'")["count"].sum())
 
 
 def starter_model(
@@ -108,10 +100,12 @@ def starter_model(
         if terms:
             model[parameter] = " + ".join(["1", *terms])
     advice = []
-    if data.get("omissions") == "drop":
+    if keywords is None and _timeouts(trials) > _FEW_TIMEOUTS * len(trials):
+        del data["omissions"]
+        advice.append("Time ran out on many trials. A fit stops until [data] has your time limit:")
+        advice.append(f"deadline = {trials.rt_range[1] or trials.frame['rt'].max():g}")
+    elif data.get("omissions") == "drop":
         advice.append("If time ran out on some trials, replace omissions with deadline = SECONDS.")
-    elif "deadline" in data:
-        advice.append("Set deadline to the time limit that the experiment had.")
     if trials.coding == "response":
         advice.append('If a column holds the right answer, add stimulus = "COLUMN" to [data].')
     data = {name: value for name, value in data.items() if value is not None}

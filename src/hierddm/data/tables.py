@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 import pandas as pd
-from bs4.dammit import UnicodeDammit
 
 from hierddm.data import limits
 from hierddm.data.cells import infer_type, is_text, strip_text
+from hierddm.data.decoding import read_text
 from hierddm.data.export import unprotect
 from hierddm.data.layout import (
     HEAD_ROWS,
@@ -31,7 +31,6 @@ WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".iqdat", *WORKBOOKS, *PARQUET)
 _OTHER_SOFTWARE = (".xls", ".ods", ".sav", ".mat", ".rds", ".rda", ".rdata", ".psydat")
-_WESTERN = "windows-1252"
 _EPRIME = (
     "An E-Prime run log or .edat file is not a table: merge the runs in E-Merge, then export "
     "them from E-DataAid as tab-delimited text (File > Export)."
@@ -129,17 +128,6 @@ def read_cells(path: Path, expected: Sequence[str], options: FileOptions) -> pd.
     return table
 
 
-def _decoded(path: Path, encoding: str | None) -> tuple[bytes, str | None]:
-    """The file as UTF-8, and its encoding if that had to be assumed."""
-    content = path.read_bytes()
-    if encoding or not content:
-        return content.decode(encoding or "ascii").removeprefix("\ufeff").encode(), None
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", _WESTERN])
-    if decoded.contains_replacement_characters or "\0" in (text := decoded.unicode_markup or ""):
-        raise UnicodeError
-    return text.encode(), _WESTERN if decoded.original_encoding == _WESTERN else None
-
-
 def _read_json(path: Path) -> pd.DataFrame:
     """A list with an object for each row, as jsPsych and OSWeb save."""
     records = json.loads(path.read_bytes())
@@ -157,7 +145,9 @@ def _read_delimited(path: Path, expected: Sequence[str], options: FileOptions) -
         "na_filter": False,
         "skip_blank_lines": False,
     }
-    text, assumed = _decoded(path, options.encoding)
+    decoded, assumed = read_text(path, options.encoding)
+    text = decoded.encode()
+    del decoded
     lines = [
         line.rstrip("\n") for line in islice(io.TextIOWrapper(io.BytesIO(text), "utf-8"), HEAD_ROWS)
     ]

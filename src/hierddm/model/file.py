@@ -8,6 +8,7 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
+from hierddm.data.decoding import read_text
 from hierddm.data.reading import read_trials
 from hierddm.errors import InputError
 from hierddm.model.settings import Settings
@@ -47,12 +48,12 @@ def read_model_file(path: str | Path) -> ModelFile:
     try:
         if Path(path).stat().st_size > MOST_BYTES:
             raise InputError(f"{path} is over 1 MB, too large for a model file. Is it the data?")
-        tables = tomllib.loads(Path(path).read_text("utf-8-sig"))
+        tables = tomllib.loads(read_text(Path(path))[0])
     except OSError as error:
         raise InputError(f"The model file {path} cannot be read: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
         raise InputError(
-            f"{path} is not a TOML file in UTF-8: {error}. Formulas and labels need plain quotes, "
+            f"{path} is not a TOML file: {error}. Formulas and labels need plain quotes, "
             'as in v = "0 + condition".'
         ) from None
     check_keys(tables, TABLES, str(path))

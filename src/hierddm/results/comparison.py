@@ -63,7 +63,7 @@ def with_rivals_columns(design: Design, rivals: Iterable[Design]) -> Design:
     for rival in rivals:
         frame, theirs = design.trials.frame, rival.trials.frame
         lacking = [name for name in theirs if name not in frame]
-        if lacking and np.array_equal(*(_sorted(_outcomes(x)) for x in (design, rival))):
+        if lacking and np.array_equal(_sorted(_outcomes(design)), _sorted(_outcomes(rival))):
             own, other = _pairing([design, rival], [np.zeros(len(frame))] * 2)
             frame = frame.join(theirs[lacking].iloc[other].set_axis(own))
             design = replace(design, trials=replace(design.trials, frame=frame))
