@@ -156,7 +156,7 @@ def deadline_fits(run):
     readings = {
         "censored": read(frame, deadline=limit),
         "truncated": read(frame, rt_range=(None, limit)),
-        "ignored": read(frame[frame["rt"] <= limit]),
+        "ignored": read(frame[frame["rt"] <= limit], walls=False),
     }
     for name, trials in readings.items():
         fit = run.fit(model, trials, f"deadline-{name}")

@@ -17,7 +17,7 @@ def with_hierddm(path, draws):
 
     import hierddm as hd
 
-    trials = hd.read_trials(path, subject="subj_idx", correct="response")
+    trials = hd.read_trials(path, subject="subj_idx", correct="response", walls=False)
     model = hd.Model(v="stim + (1 | subject)", z="1", sv=0, sz=0, st=0, contaminants=0.05)
     fit = model.fit(trials, draws=draws, chains=CHAINS, seed=1, progress=False)
     spent = time.process_time()
