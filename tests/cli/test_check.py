@@ -37,6 +37,11 @@ def test_check_overwrites_nothing_unasked(data, tmp_path, capsys):
     assert main(["check", data, "--write-model", str(model)]) == 2
     assert "--overwrite" in capsys.readouterr().err
     assert model.read_text() == "mine"
+    model.unlink()
+    assert main(["check", data, "--write-model", str(model)]) == 0
+    assert main(["check", data, "--write-model", str(model), "--overwrite"]) == 0
+    model.write_text(model.read_text() + "sv = 0\n")
+    assert main(["check", data, "--write-model", str(model), "--overwrite"]) == 2
 
 
 def test_check_names_an_unknown_factor(data, capsys):

@@ -93,8 +93,11 @@ def test_codes_that_look_like_numbers_stay_apart(tmp_path, rows):
 
 
 def test_files_may_differ_in_how_they_write_a_number(tmp_path, rows):
-    saved(tmp_path, a=rows[:160].assign(dose="0.50"), b=rows[160:].assign(dose="0.5"))
-    assert read(tmp_path).frame["dose"].unique().tolist() == [0.5]
+    first, second = rows[:160], rows[160:]
+    saved(tmp_path, a=first.assign(dose=["0.50", "0.25"] * 80), b=second.assign(dose=[0.5, 1] * 80))
+    assert read(tmp_path, exclude={"dose": [0.5]}).frame["dose"].unique().tolist() == [0.25, 1]
+    saved(tmp_path, a=first.assign(version="1.10"), b=second.assign(version="1.1"))
+    assert read(tmp_path).frame["version"].unique().tolist() == ["1.10", "1.1"]
 
 
 def test_a_formula_finds_its_column_in_any_letter_case(rows):

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hierddm.cli.output import claimed
-from hierddm.errors import InputError
 
 if TYPE_CHECKING:
     from hierddm.data.audit import Audit
@@ -47,19 +46,10 @@ def run(args: argparse.Namespace) -> int:
     from hierddm.data.export import write_csv
     from hierddm.data.files import write_text
     from hierddm.data.reading import read_trials
-    from hierddm.data.starter import HEADING, guess_keywords, starter_model
+    from hierddm.data.starter import guess_keywords, starter_model
     from hierddm.model.file import read_model_file
     from hierddm.report.audit import audit_report
 
-    if (starter := args.write_model) and starter.is_file():
-        with starter.open("rb") as stream:
-            if not stream.read(100).startswith(HEADING.encode()):
-                raise InputError(
-                    f"{starter} exists and is no starting model, so not even --overwrite replaces "
-                    "it. Choose another name."
-                )
-        if not args.overwrite:
-            raise InputError(f"{starter} exists. Choose another name, or add --overwrite.")
     file = read_model_file(args.model) if args.model else None
     keywords = file.data if file else guess_keywords(args.data)
     trials, factors = read_trials(args.data, **keywords), args.factors
@@ -87,7 +77,9 @@ def run(args: argparse.Namespace) -> int:
     print(*tables, _histogram(result), findings, sep="\n\n")
     if args.out:
         print(f"\nWrote audit.html and its tables in {args.out}")
-    if starter:
-        write_text(starter, starter_model(args.data, file.data if file else None, trials))
+    if starter := args.write_model:
+        text = starter_model(args.data, file.data if file else None, trials)
+        with claimed(starter.parent, [starter.name], args.overwrite) as own, own.adding() as draft:
+            write_text(draft / starter.name, text)
         print(f"\nWrote {starter}. Check every line of it, then run hierddm fit.")
     return 0

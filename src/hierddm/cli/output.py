@@ -62,7 +62,7 @@ class Output:
             raise InputError(
                 f"{self.folder} already holds {', '.join(theirs)}, which hierddm did not write or "
                 "which changed since. Not even --overwrite replaces such a file: move it away, or "
-                "choose another --out."
+                "choose another place."
             )
 
     def remove(self, names: Iterable[str]) -> None:
@@ -123,7 +123,7 @@ def claimed(folder: Path, names: Iterable[str], overwrite: bool) -> Iterator[Out
         output.refuse_users_files(output.names)
         if (earlier := output.present()) and not (overwrite or output.half_written):
             raise InputError(
-                f"{folder} already holds {', '.join(earlier)}. Choose another --out, or add "
+                f"{folder} already holds {', '.join(earlier)}. Choose another place, or add "
                 "--overwrite."
             )
         for stray in (file for file in folder.iterdir() if re.fullmatch(PARTIAL, file.name)):

@@ -40,6 +40,7 @@ def _read(source: str, keywords: dict[str, Any], factors: list[str]) -> Any:
     from hierddm.data.reading import read_trials
     from hierddm.data.selection import as_list
     from hierddm.data.tables import read_table
+    from hierddm.data.window import parse_range
     from hierddm.pointfit.typed_table import quantile_columns, read_quantiles
 
     layout = {name: keywords[name] for name in FILE_KEYWORDS if name in keywords}
@@ -53,6 +54,11 @@ def _read(source: str, keywords: dict[str, Any], factors: list[str]) -> Any:
     rules: dict[str, Any] = {
         k: keywords[k] for k in ("upper", "stimulus", "rt_range", "match_case") if k in keywords
     }
+    if (deadline := keywords.get("deadline")) and not isinstance(deadline, str):
+        low, high = parse_range(rules.get("rt_range"))
+        rules["rt_range"] = low, min(high or deadline, deadline)
+    elif deadline and deadline.casefold() != "deadline":
+        raise InputError('A quantile table takes deadline in seconds, or in a column "deadline".')
     for rule in (name for name in ROW_KEYWORDS if name in keywords):
         given = keywords[rule]
         absent = [

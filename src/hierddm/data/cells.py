@@ -127,11 +127,24 @@ def clashing_codes(levels: pd.Series, numbers: np.ndarray) -> np.ndarray:
     return alike
 
 
+def holds_codes(column: pd.Series, files: pd.Series | None) -> bool:
+    """Whether labels clash as numbers. Files may differ in how they write a number, so the clash
+    must lie within one, unless each file has a single label."""
+    file = 0 if files is None else files.cat.codes
+    pairs = pd.DataFrame({"label": column, "file": file}).dropna().drop_duplicates()
+    parts = (
+        pairs.groupby("file")["label"]
+        if pairs["file"].duplicated().any()
+        else [(0, pairs["label"].drop_duplicates())]
+    )
+    return any(clashing_codes(labels, to_numbers(labels)).any() for _, labels in parts)
+
+
 def infer_type(
     column: pd.Series, decimal: str | None = None, files: pd.Series | None = None
 ) -> pd.Series:
     """A text column as numbers or Booleans, if all of it reads that way. Unless `decimal` is given,
-    codes that would become one number stay text, but `files` may differ in how they write one."""
+    codes that would become one number stay text."""
     codes, distinct = pd.factorize(column)
     levels = pd.Series(distinct, dtype="str")
     given = ~is_one_of(levels, NOT_AVAILABLE)
@@ -145,11 +158,8 @@ def infer_type(
     numbers = to_numbers(levels, decimal)
     if np.isnan(numbers[given]).any():
         return column
-    if decimal is None and (clashing := np.append(clashing_codes(levels, numbers), False)).any():
-        file = np.zeros(len(codes)) if files is None else files.cat.codes.to_numpy()
-        spellings = pd.DataFrame({"file": file, "code": codes})[clashing[codes]].drop_duplicates()
-        if spellings.assign(code=numbers[spellings["code"]]).duplicated().any():
-            return column
+    if decimal is None and clashing_codes(levels, numbers).any() and holds_codes(column, files):
+        return column
     values = pd.Series(np.append(numbers, np.nan)[codes], index=column.index)
     whole = complete and (np.abs(numbers) < 1e15).all() and (numbers % 1 == 0).all()
     return values.astype("int64") if whole else values

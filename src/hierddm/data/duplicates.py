@@ -1,5 +1,7 @@
 """Trials that were read twice: a merged file beside its parts, a copy, a table pasted twice."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,8 @@ from hierddm.errors import InputError
 DOUBLINGS, FEWEST_IN_ANY_ORDER = 4, 10
 RUN = 2**DOUBLINGS
 """So many RTs in a row do not recur by chance, if they go up and down."""
+_ORIGIN = re.compile(r".*(file|path|source).*|index|row|x|column_1|unnamed.*", re.IGNORECASE)
+"""Columns that a merge adds, and in which copies therefore differ."""
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -43,6 +47,20 @@ def _same_in_any_order(
     return sittings["row"].to_numpy(), first.to_numpy()
 
 
+def _doubled_rows(milliseconds: np.ndarray, person: np.ndarray) -> np.ndarray:
+    """Rows whose RT the next repeats, of people in whom most do: a bad join, or a sorted copy. RTs
+    that were themselves sorted tie as well, but never fall."""
+    tied, falls = milliseconds[1:] == milliseconds[:-1], milliseconds[1:] < milliseconds[:-1]
+    if tied.sum() < RUN:
+        return np.zeros(0, int)
+    sizes, size = np.bincount(person), person.max() + 1
+    ties, fall = (np.bincount(person[1:][mask], minlength=size) for mask in (tied, falls))
+    doubled = (ties >= np.maximum(0.45 * sizes, RUN)) & (
+        abs(2 * fall / (sizes - ties + 1) - 1) < 0.4
+    )
+    return np.flatnonzero(tied & doubled[person[1:]])
+
+
 def refuse_duplicates(rows: Rows) -> None:
     """Between files, RTs alone decide. Within one, whole rows must recur."""
     answered = np.flatnonzero(~rows.derived["omitted"].to_numpy())
@@ -59,10 +77,12 @@ def refuse_duplicates(rows: Rows) -> None:
                 f"The same trials are in two files: {join_some(named, 4)}. They would count twice. "
                 f"Move the copy or the merged file away, or name fewer files. {fix}"
             )
+    doubled = _doubled_rows(milliseconds, person)
+    later, first = np.append(later, doubled + 1), np.append(first, doubled)
     own = person[later] == person[first]
     later, first = answered[later[own]], answered[first[own]]
     if len(later) > 1:
-        cells = rows.cells.drop(columns="column_1", errors="ignore")  # R's row numbers
+        cells = rows.cells.drop(columns=[x for x in rows.cells if _ORIGIN.fullmatch(x)])
         copies, originals = (
             pd.util.hash_pandas_object(cells.iloc[x], index=False).to_numpy()
             for x in (later, first)

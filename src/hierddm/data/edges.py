@@ -67,7 +67,7 @@ class Sorted(NamedTuple):
         at = self.starts[1:, None] - 1 - rank if side is UPPER else self.starts[:-1, None] + rank
         return self.keys[at] - self.span * np.arange(len(at))[:, None]
 
-    def quantile(self, side: Side, share: float) -> np.ndarray:
+    def quantile(self, side: Side, share: float | np.ndarray) -> np.ndarray:
         return self.from_edge(side, (share * self.sizes).astype(int)[:, None])[:, 0]
 
     def beyond(self, side: Side, rt: np.ndarray) -> np.ndarray:

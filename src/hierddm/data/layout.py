@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 HEAD_ROWS = 100
 WHITESPACE = r"\s+"
@@ -21,7 +21,6 @@ class Layout:
     named: int  # cells in the header
     width: int  # cells in the longest row seen
     commented: tuple[str, ...] = ()  # the header's names, if it is written as a comment
-    has_comments: bool = False
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> tuple[int, int]:
@@ -59,17 +58,10 @@ def find_layout(lines: Sequence[str], expected: Sequence[str], separator: str | 
         score = (hits, regular, candidate != WHITESPACE, bool(body), -header, len(names))
         if best is None or score > best[0]:
             width = max(map(len, rows[header:]), default=1)
-            is_comment = header == commented
-            layout = Layout(candidate, header, len(names), width, tuple(names) * is_comment)
-            best = score, replace(layout, has_comments=is_comment or _has_comments(lines, rows))
+            in_comment = tuple(names) if header == commented else ()
+            best = score, Layout(candidate, header, len(names), width, in_comment)
     assert best is not None
     return best[1]
-
-
-def _has_comments(lines: Sequence[str], rows: list[list[str]]) -> bool:
-    """A "#" that opens a full row is data: a colour, a number, a spreadsheet's error."""
-    widest = max(map(len, rows))
-    return any(x.startswith("#") and len(row) < widest for x, row in zip(lines, rows, strict=False))
 
 
 def _uncomment_header(lines: Sequence[str], rows: list[list[str]], separator: str) -> int | None:
@@ -106,7 +98,7 @@ def _are_mostly_numbers(cells: Sequence[str]) -> bool:
 
 def layout_without_header(lines: Sequence[str], width: int, separator: str | None) -> Layout:
     """Choose the separator under which most rows have `width` cells."""
-    data = [line for line in lines if line.strip()[:1] not in ("#", "")]
+    data = [line for line in lines if line.split()[:1] not in (["#"], [])]
     splits = {x: _split(data, x) for x in (_SEPARATORS if separator is None else (separator,))}
 
     def fit(candidate: str) -> tuple[int, int]:
@@ -116,7 +108,7 @@ def layout_without_header(lines: Sequence[str], width: int, separator: str | Non
     best = max(splits, key=fit)
     rows = _split(lines, best)
     widest = max(width, *map(len, rows))
-    return Layout(best, 0, width, widest, has_comments=len(data) < len(lines))
+    return Layout(best, 0, width, widest)
 
 
 def _split(lines: Sequence[str], separator: str) -> list[list[str]]:

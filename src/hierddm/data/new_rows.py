@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierddm.data.cells import is_text, label_key, per_level, to_numbers
+from hierddm.data.cells import clashing_codes, is_text, label_key, per_level, to_numbers
 from hierddm.data.messages import listing, show
 from hierddm.data.opening import read_rows
 from hierddm.data.rows import Rows, spellings
@@ -50,6 +50,14 @@ def _recoded(rows: Rows, column: str, trials: Trials) -> pd.Series:
 def _spelt_as_fitted(values: pd.Series, fitted: pd.Series, rows: Rows) -> pd.Series:
     """A label that the fit has, in any spelling, becomes the fit's. Others stay as they are."""
     levels = fitted.drop_duplicates().tolist()
+    if is_text(fitted) and values.dtype.kind == "f":
+        codes = pd.Series(levels, dtype="str")
+        numbers = to_numbers(codes)
+        if (open_to := clashing_codes(codes, numbers) & np.isin(numbers, values)).any():
+            raise InputError(
+                f"{show(values.name)} holds numbers in the new rows, but the fit has the codes "
+                f"{listing(codes[open_to])}. Give them as text, or pass the file itself."
+            )
     key = partial(label_key, match_case=rows.match_case, as_code=is_text(fitted))
     known = {key(level): level for level in levels} | {str(level): level for level in levels}
     spelt = per_level(values, lambda x: known.get(str(x), known.get(key(x), x)))

@@ -39,12 +39,13 @@ def open_rows(
     return rows
 
 
-def typed_column(rows: Rows, name: str) -> pd.Series:
-    """Call it last, so that a dropped "practice" does not make a column of numbers text."""
+def typed_column(rows: Rows, name: str, ids: Sequence[str] = ()) -> pd.Series:
+    """Call it last, so that a dropped "practice" does not make a column of numbers text.
+    Parts of `ids` may become numbers too."""
     column = rows.cells[name]
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_unused_categories()
-    if rows.typed or not is_text(column):
+    if rows.typed or not is_text(column) or (name not in ids and rows.are_codes.get(name)):
         return column
     return infer_type(column, rows.decimal, rows.source["file"])
 

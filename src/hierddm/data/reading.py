@@ -12,7 +12,7 @@ from hierddm.data.messages import show
 from hierddm.data.opening import open_rows, typed_column
 from hierddm.data.rows import Rows
 from hierddm.data.selection import as_list
-from hierddm.data.shared_ids import refuse_shared_ids
+from hierddm.data.shared_ids import refuse_ids_shared_by_files, refuse_shared_ids
 from hierddm.data.sources import Source
 from hierddm.data.subjects import name_subjects, refuse_pooling, settle_subjects
 from hierddm.data.tables import FileOptions
@@ -69,7 +69,8 @@ def read_trials(
         signed_rt: A negative RT means the lower response.
         subject_from_file: True takes the file's name as the id, and a pattern such as
             "sub-{subject}_*.csv" takes a part of it.
-        within: Columns that truly vary within some subjects and not within others.
+        within: Columns that truly vary within subjects, although they look like groups. "file"
+            says that an id is the same person in every file and folder.
         keep: Column to the values of the rows to keep.
         exclude: Column to the values of the rows to drop.
         recode: Column to a map from old levels to new.
@@ -111,7 +112,9 @@ def read_trials(
     rows = open_rows(source, needed, options, match_case)
 
     people = [rows.column(name, "subject") for name in as_list(subject)]
-    within_columns = tuple(rows.column(name, "within") for name in as_list(within))
+    same_across_files = "file" in as_list(within)
+    varying = [name for name in as_list(within) if name != "file" or name in rows.cells]
+    within_columns = tuple(rows.column(name, "within") for name in varying)
     rt = rows.column(rt, "rt")
     response = None if response is None else rows.column(response, "response")
     correct = None if correct is None else rows.column(correct, "correct")
@@ -140,24 +143,28 @@ def read_trials(
     rows.derived["rt"] = units.to_seconds(rows, rt, np.abs(times), rt_unit)
     rows.derived["deadline"] = window.read_deadlines(rows, deadline)
     measured = units.are_measured(rows)
-    screens.separate_from_timeouts(rows, outcomes, refuse=measured and omissions is None)
+    screens.separate_from_timeouts(rows, outcomes, omissions, measured)
     if measured and duplicates != "keep":
         refuse_duplicates(rows)
     if measured and (people or subject_from_file):
         spared = [*outcomes, *within_columns, *filter(None, [stimulus])]
-        refuse_shared_ids(rows.cells, rows.derived, people, spared)
+        refuse_shared_ids(rows, people, spared)
+    if measured and subject_from_file is not True and not same_across_files:
+        refuse_ids_shared_by_files(rows)
 
     labels = _code(rows, response, upper, lower, stimulus, stimulus_upper, correct, signed_rt)
     derived, wrong = rows.derived, None
     if stimulus or correct:
         wrong = np.asarray(derived["upper"] != derived.get("stimulus_upper", True))
+    if measured and correct and wrong is not None:
+        screens.refuse_other_keys(rows, outcomes, ~wrong & ~derived["omitted"].to_numpy())
     derived["responded"] = ~derived["omitted"]
     derived["piled"] = measured and timeouts.omit_piles(rows, wrong)
     timeouts_dropped = window.apply_window(rows, deadline, rt_range, omissions, walls and measured)
     units.refuse_disguised_values(rows, rt)
     if walls and measured:
         timeouts.refuse_piles(rows, (rows.derived["piled"] & ~rows.derived["omitted"]).to_numpy())
-        window.truncate_at_walls(rows, [*outcomes, *people], timeouts_dropped)
+        window.truncate_at_walls(rows, [*outcomes, *people], omissions, timeouts_dropped)
     applied_range = window.settle_range(rows)
 
     replaced = {"rt": rt, "subject": people[0] if len(people) == 1 else None}
@@ -177,7 +184,7 @@ def read_trials(
         within=within_columns,
         notes=tuple(rows.notes),
         rules={"stimulus": stimulus, "deadline": replaced["deadline"], "match_case": match_case}
-        | {"index": rows.index_columns}
+        | {"index": rows.index_columns, "ids_from_files": subject_from_file is True}
         | selection.relabelling(rows, recode, missing_values),
     )
 
@@ -266,5 +273,7 @@ def _assemble(
             while renamed[name] in rows.cells:
                 renamed[name] += "_"
             rows.notes.append(f"Your column {show(name)} is now called {show(renamed[name])}.")
-        columns[renamed.get(name, name)] = column if [name] == people else typed_column(rows, name)
+        columns[renamed.get(name, name)] = (
+            column if [name] == people else typed_column(rows, name, people)
+        )
     return pd.DataFrame(columns).reset_index(drop=True), renamed

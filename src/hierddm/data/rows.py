@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierddm.data.cells import clashing_codes, is_text, label_key, per_level, to_numbers
+from hierddm.data.cells import holds_codes, is_text, label_key, per_level
 from hierddm.data.messages import locate, show, unknown_column
 from hierddm.errors import InputError
 
@@ -74,9 +74,9 @@ class Rows:
 
     def _holds_codes(self, column: str) -> bool:
         if column not in self.are_codes:
-            levels = self.cells[column].drop_duplicates().dropna()
-            clash = is_text(levels) and clashing_codes(levels, to_numbers(levels)).any()
-            self.are_codes[column] = bool(clash) and self.decimal is None
+            cells = self.cells[column]
+            clash = is_text(cells) and holds_codes(cells, self.source["file"].astype("category"))
+            self.are_codes[column] = clash and self.decimal is None
         return self.are_codes[column]
 
     def matches(self, column: str, values: Iterable[Any]) -> np.ndarray:

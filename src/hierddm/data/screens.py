@@ -1,15 +1,16 @@
 """Rows that are no trials: fixations, instructions, ratings, breaks."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from hierddm.data.cells import NO_ANSWER, NOT_AVAILABLE, is_one_of
 from hierddm.data.messages import listing, show
 from hierddm.data.rows import Rows
-from hierddm.data.timeouts import FLAG_NAME, RESPONSE_NAME, TOO_LATE
+from hierddm.data.timeouts import FLAG_NAME, KEY_NAME, RESPONSE_NAME, TOO_LATE
 from hierddm.errors import InputError
 
 REASON = "not a trial"
@@ -20,6 +21,10 @@ READ_SCREEN = (
 """Labels of screens that are no trial, although people may press a key on them."""
 WATCHED_SCREEN = r"fix(ation)?(_?cross)?|iti|isi|blank|feedback|break|pause|rest|mask|content_\w+"
 """Labels of screens that are no trial if nobody ever answers on them."""
+SCREEN_COLUMN = re.compile(
+    r"(?!cue|stim|word|item).*(task|trial|type|screen|phase|procedure|display|part$|event|routine).*",
+    re.IGNORECASE,
+)
 OUTCOME_NAME = re.compile(r"acc|corr|error|feedback|reward|point|score|outcome|conf|miss|rt$|time")
 MOST_LEVELS, FEWEST_ROWS = 30, 5
 
@@ -51,16 +56,18 @@ def drop_other_routines(rows: Rows, outcomes: Sequence[str]) -> None:
 
 
 def drop_instructions(rows: Rows, spared: Sequence[str]) -> None:
-    """By their label, in a column with few labels. One that is common names a condition, and one
-    among many is a word that was shown. The columns in `spared` are not searched."""
+    """By their label, in a column that names screens. A label that is common, for all or for one
+    person, names a condition. The columns in `spared` are not searched."""
     for name, counts in rows.labels.items():
-        if name in spared or not len(counts):
+        if name in spared or not len(counts) or not SCREEN_COLUMN.fullmatch(name):
             continue
         pattern = READ_SCREEN if len(counts) <= MOST_LEVELS else "(begin|end) task|end of file"
         named = counts.index.str.fullmatch(pattern, case=False)
         rare = counts.index[named & (counts <= 0.5 * counts.max()) & (counts < 0.2 * counts.sum())]
         if len(rare) and (mask := rows.cells[name].isin(rare).to_numpy()).any():
-            _drop_labelled(rows, name, list(rare), mask)
+            shares = pd.Series(mask, rows.cells.index).groupby(rows.derived["subject"]).mean()
+            if not shares.max() > 0.5:
+                _drop_labelled(rows, name, list(rare), mask)
 
 
 def _drop_labelled(rows: Rows, column: str, labels: list[Any], mask: np.ndarray) -> None:
@@ -76,9 +83,11 @@ class _Apart(NamedTuple):
     mask: np.ndarray
 
 
-def _set_apart(rows: Rows, columns: Sequence[str]) -> Iterator[_Apart]:
-    """Columns of labels come first."""
-    omitted = rows.derived["omitted"].to_numpy()
+def _set_apart(
+    rows: Rows, columns: Sequence[str], suspects: np.ndarray | None = None
+) -> Iterator[_Apart]:
+    """Of the unanswered rows, or of other `suspects`. Columns of labels come first."""
+    omitted = rows.derived["omitted"].to_numpy() if suspects is None else suspects
     unanswered, answered = np.flatnonzero(omitted), np.flatnonzero(~omitted)
     for name in sorted(columns, key=lambda name: name not in rows.labels):
         cells = rows.cells[name]
@@ -100,49 +109,82 @@ def _could_be_timeouts(rows: Rows, count: int) -> bool:
     return bool(count <= 10 + 8 * close + 0.15 * len(rows))
 
 
-def separate_from_timeouts(rows: Rows, outcomes: Sequence[str], refuse: bool) -> None:
-    """Drop unanswered rows whose label says that they are no trials. With `refuse`, stop at others
-    that may be none."""
-    if not rows.derived["omitted"].any():
-        return
-    design = [
-        name
-        for name in rows.cells.columns.drop(list(outcomes))
-        if not (RESPONSE_NAME.fullmatch(name) or FLAG_NAME.fullmatch(name))
-    ]
+def _design_columns(rows: Rows, outcomes: Sequence[str]) -> list[str]:
+    names = rows.cells.columns.drop(list(outcomes))
+    return [x for x in names if not (RESPONSE_NAME.fullmatch(x) or FLAG_NAME.fullmatch(x))]
+
+
+def _drop_watched_screens(rows: Rows, columns: Sequence[str]) -> None:
     screen = re.compile(rf"({WATCHED_SCREEN})([ _-]?(proc|screen|trial|\d+))?", re.IGNORECASE)
-    for name in [apart.column for apart in _set_apart(rows, design) if apart.column in rows.labels]:
+    for name in (x for x in columns if x in rows.labels and not OUTCOME_NAME.search(x.lower())):
         for _, values, _ in _set_apart(rows, [name]):
             if named := [value for value in values if screen.fullmatch(str(value))]:
                 _drop_labelled(rows, name, named, rows.cells[name].isin(named).to_numpy())
-    omitted = rows.derived["omitted"].to_numpy()
-    everyone_answered = (
-        rows.derived["person"][~omitted].nunique() == rows.derived["person"].nunique()
+
+
+def _clearest(found: Iterable[_Apart]) -> _Apart | None:
+    solid = (apart for apart in found if apart.mask.sum() >= FEWEST_ROWS * len(apart.values))
+    return max(solid, key=lambda x: (None not in x.values, -len(x.values)), default=None)
+
+
+def _where_and_how(rows: Rows, apart: _Apart) -> str:
+    column, labels = apart.column, [value for value in apart.values if value is not None]
+    fix = f"exclude={{{show(column)}: [{listing(labels)}]}}" if labels else f"dropna={[column]}"
+    return (
+        f"where {show(column)} is {listing(labels) or 'empty'}: {rows.locate(apart.mask)}. If "
+        f"those are no trials, drop them with {fix}."
     )
-    if not refuse or not omitted.any() or not everyone_answered:
+
+
+def separate_from_timeouts(
+    rows: Rows, outcomes: Sequence[str], omissions: str | None, measured: bool
+) -> None:
+    """Drop unanswered rows whose label says that they are no trials. Others that may be none are
+    refused, unless `omissions` was given or the RTs are not `measured`."""
+    if not rows.derived["omitted"].any():
         return
-    plausible, settle = _could_be_timeouts(rows, omitted.sum()), 'give omissions="censor".'
-    found = [
+    design = _design_columns(rows, outcomes)
+    _drop_watched_screens(rows, design)
+    omitted, person = rows.derived["omitted"].to_numpy(), rows.derived["person"]
+    everyone_answered = person[~omitted].nunique() == person.nunique()
+    if omissions == "censor" or not (measured and omitted.any() and everyone_answered):
+        return
+    plausible = _could_be_timeouts(rows, omitted.sum())
+    apart = _clearest(
         apart
         for apart in _set_apart(rows, design)
-        if apart.mask.sum() >= FEWEST_ROWS * len(apart.values)
-        and not all(str(value).lower() in TOO_LATE for value in apart.values)
+        if not all(str(value).lower() in TOO_LATE for value in apart.values)
         # What is true of every timeout, or of a column of results, may be the timeout's doing.
         and not (plausible and apart.mask.sum() == omitted.sum())
         and not (plausible and OUTCOME_NAME.search(apart.column.lower()))
-    ]
-    if found:
-        column, values, mask = max(found, key=lambda x: (None not in x.values, -len(x.values)))
-        labels = [value for value in values if value is not None]
-        fix = f"exclude={{{show(column)}: [{listing(labels)}]}}" if labels else f"dropna={[column]}"
-        raise InputError(
-            f"Nobody ever responds where {show(column)} is {listing(labels) or 'empty'}: "
-            f"{rows.locate(mask)}. If those are no trials, drop them with {fix}. If time ran out "
-            f"on them, {settle}"
-        )
-    if not plausible:
+    )
+    settle = 'If time ran out on them, give omissions="censor".'
+    if omissions == "drop":
+        if apart:
+            _drop_labelled(rows, *apart)
+    elif apart:
+        raise InputError(f"Nobody ever responds {_where_and_how(rows, apart)} {settle}")
+    elif not plausible:
         raise InputError(
             f"There is no response in {rows.locate(omitted)}. That is too many for timeouts, since "
             "few responses come near the limit. Drop the rows that are no trials with keep=, "
-            f'exclude= or omissions="drop". If time did run out on them, {settle}'
+            f'exclude= or omissions="drop". {settle}'
         )
+
+
+def refuse_other_keys(rows: Rows, outcomes: Sequence[str], right: np.ndarray) -> None:
+    """Under accuracy coding, a space bar pressed to go on would count as an error."""
+    answered = ~rows.derived["omitted"].to_numpy()
+    for name in filter(KEY_NAME.fullmatch, rows.cells.columns.drop(list(outcomes))):
+        keys = rows.cells[name]
+        strange = answered & ~keys.isin(keys[right].unique()).to_numpy()
+        if FEWEST_ROWS <= strange.sum() < (answered & ~right).sum():
+            design = [
+                x for x in _design_columns(rows, outcomes) if not OUTCOME_NAME.search(x.lower())
+            ]
+            if apart := _clearest(_set_apart(rows, design, strange)):
+                raise InputError(
+                    f"The key in {show(name)} is {listing(keys[apart.mask].unique(), 3)}, which is "
+                    f"never right, {_where_and_how(rows, apart)} If they are errors, remove that "
+                    "column."
+                )

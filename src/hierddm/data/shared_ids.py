@@ -9,15 +9,23 @@ import numpy as np
 import pandas as pd
 
 from hierddm.data.messages import listing, plural, show
+from hierddm.data.rows import Rows
+from hierddm.data.sources import natural_order
 from hierddm.errors import InputError
 
 if TYPE_CHECKING:
     from hierddm.data.trials import Trials
 
-_GROUP = r"((age|subject|participant|patient|diagnostic)[ _.]?)?(group|grp|cohort|site|diagnosis)"
+_GROUP = (
+    r"((age|subject|participant|patient|diagnostic)[ _.]?)?(group|grp|cohort|site|diagnosis|dx)"
+    r"([ _.]?(name|id|code|label|nr|no))?|(subject|participant)[ _.]?type"
+)
+_GROUP_FILE = (
+    r"group|cohort|control|patient|young|(?<![a-z])old|elderly|child|adult|healthy|clinical"
+)
 _TRAIT = r"sex|gender|population|study|exp|experiment"
 """These may describe a stimulus too, but then change from trial to trial."""
-_OCCASION = r".*(sess|block|day|visit|time|wave|run|phase|trial|part|practice|task|test).*"
+_OCCASION = r".*(sess|block|day|visit|time|wave|run|phase|trial|part(?!icip)|practice|task|test).*"
 _MOST_GROUPS, _ORDERS = 8, 20
 
 
@@ -63,11 +71,46 @@ def _message(name: str, column: pd.Series, subject: pd.Series, id_columns: Seque
     )
 
 
-def refuse_shared_ids(
-    cells: pd.DataFrame, derived: pd.DataFrame, id_columns: Sequence[str], spared: Iterable[str]
-) -> None:
+def _people_in_order(rows: Rows) -> np.ndarray:
+    """Codes under which P2 comes before P10."""
+    person, ids = rows.derived["person"].to_numpy(), rows.derived["subject"]
+    if ids.dtype.kind == "i":
+        return person
+    first = pd.Series(person).drop_duplicates()
+    order = sorted(range(len(first)), key=lambda k: natural_order(ids.iloc[first.index[k]]))
+    rank = np.zeros(person.max() + 1, int)
+    rank[first.to_numpy()[order]] = np.arange(len(first))
+    return rank[person]
+
+
+def refuse_ids_shared_by_files(rows: Rows) -> None:
+    """Groups may also be told apart by their file or folder alone."""
+    files = rows.source["file"]
+    if len(files.cat.categories) < 2:
+        return
+    person = _people_in_order(rows)
+    for places in (files.map(lambda name: name.rpartition("/")[0]), files):
+        trials = _trials_by_level(places, person)
+        if (
+            trials is None
+            or (trials > 0).sum(axis=1).max() < 2
+            or (trials > 0).sum(axis=0).min() < 2
+        ):
+            continue
+        names = [str(name).lower() for name in places.unique()]
+        named = any(re.search(_GROUP_FILE, name) for name in names)
+        occasions = all(re.fullmatch(_OCCASION, name) for name in names)
+        if not occasions and (named or _counts_from_one(trials)):
+            raise InputError(
+                f"The same ids are in {listing(places.unique())}. If those are different people, "
+                "add subject_from_file=True to subject=. If they are the same people, give "
+                'within=["file"].'
+            )
+
+
+def refuse_shared_ids(rows: Rows, id_columns: Sequence[str], spared: Iterable[str]) -> None:
     """Whether or not a model uses the column that shows it."""
-    person = derived["person"].to_numpy()
+    cells, derived, person = rows.cells, rows.derived, _people_in_order(rows)
     sizes = np.bincount(person)
     sizes = sizes[sizes > 0]
     last_are_fewer = sizes[-1] < 0.8 * sizes[0]

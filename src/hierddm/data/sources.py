@@ -84,13 +84,21 @@ def find_files(source: Source) -> list[Path]:
     return list(paths.values())
 
 
+def _is_list(path: Path) -> bool:
+    """JSON that holds rows opens a list. Settings and sidecar files do not."""
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return re.match(rb"\W*?\[\s*\{", stream.read(64)) is not None
+
+
 def _expand(entry: Path) -> list[Path]:
     entry = Path(os.path.expanduser(entry))
     if os.path.isfile(entry):
         return [entry]
     if os.path.isdir(entry):
         everything = map(Path, glob.glob(os.path.join(glob.escape(str(entry)), "*")))
-        found = [path for path in everything if path.suffix.lower() in SUFFIXES]
+        found = [path for path in everything if path.suffix.lower() in SUFFIXES or _is_list(path)]
         problem = f"The folder {entry} has no file that ends in {', '.join(SUFFIXES)}."
     else:
         found = [Path(match) for match in glob.glob(str(entry), recursive=True)]
@@ -99,10 +107,10 @@ def _expand(entry: Path) -> list[Path]:
     found = [path for path in found if path.is_file() and not path.name.startswith("~$")]
     if not found:
         raise InputError(problem)
-    return sorted(found, key=_natural_order)
+    return sorted(found, key=natural_order)
 
 
-def _natural_order(path: Path) -> tuple[str, str]:
+def natural_order(path: Path | str) -> tuple[str, str]:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path)), str(path)
 
 

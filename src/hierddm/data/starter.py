@@ -13,15 +13,15 @@ from hierddm.data.messages import listing
 from hierddm.data.reading import read_trials
 from hierddm.data.responses import RIGHT, WRONG
 from hierddm.data.rows import Rows
+from hierddm.data.screens import REASON
 from hierddm.data.shared_ids import SharedIdsError, repeated_ids
 from hierddm.data.sources import Source, gather
 from hierddm.data.subjects import SUBJECT_PATTERNS
 from hierddm.data.tables import FileOptions
-from hierddm.data.trials import Trials
+from hierddm.data.trials import LIMITS, Trials
 from hierddm.data.units import read_numbers
 from hierddm.errors import InputError
 
-HEADING = "# A starting point, guessed from the data: check every line."
 _FEW_TIMEOUTS = 0.02
 """Dropping more would waste what their number says, even with the likelihood truncated."""
 # Patterns for a whole lower-case column name, the surest first.
@@ -69,7 +69,7 @@ def guess_keywords(source: Source, **given: Any) -> dict[str, Any]:
             raise
         keywords["subject"] = [error.column, guessed["subject"]]
         trials = read_trials(source, **keywords)
-    if "omissions" not in given and not _timeouts(trials):
+    if "omissions" not in given and not {"no response", REASON} & {*trials.dropped["reason"]}:
         keywords.pop("omissions", None)
     return keywords
 
@@ -99,11 +99,12 @@ def starter_model(
         terms = [f"C({n})" if trials.frame[n].dtype.kind in "iuf" else n for n in names[:2]]
         if terms:
             model[parameter] = " + ".join(["1", *terms])
-    advice = []
+    advice = ["A starting point, guessed from the data: check every line."]
     if keywords is None and _timeouts(trials) > _FEW_TIMEOUTS * len(trials):
         del data["omissions"]
         advice.append("Time ran out on many trials. A fit stops until [data] has your time limit:")
-        advice.append(f"deadline = {trials.rt_range[1] or trials.frame['rt'].max():g}")
+        one = trials.rt_range[1] and LIMITS[1] not in trials.frame
+        advice.append(f"deadline = {trials.rt_range[1]:g}" if one else 'deadline = "COLUMN"')
     elif data.get("omissions") == "drop":
         advice.append("If time ran out on some trials, replace omissions with deadline = SECONDS.")
     if trials.coding == "response":
@@ -112,7 +113,7 @@ def starter_model(
     if "rt_range" in data:
         data["rt_range"] = [data["rt_range"][0] or 0, data["rt_range"][1] or float("inf")]
     comments = "".join(f"# {line}\n" for line in advice)
-    return f"{HEADING}\n{comments}\n{tomli_w.dumps({'data': data, 'model': model})}"
+    return f"{comments}\n{tomli_w.dumps({'data': data, 'model': model})}"
 
 
 def _best_named(cells: pd.DataFrame, patterns: Sequence[str]) -> str | None:

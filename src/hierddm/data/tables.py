@@ -18,6 +18,7 @@ from hierddm.data.export import unprotect
 from hierddm.data.layout import (
     HEAD_ROWS,
     WHITESPACE,
+    Layout,
     find_header,
     find_layout,
     lacks_header,
@@ -176,8 +177,7 @@ def _read_delimited(path: Path, expected: Sequence[str], options: FileOptions) -
         cells = _under_names(cells, names, path)
     else:
         _refuse_missing_header(cells, expected, path)
-    if layout.has_comments:
-        cells = cells[~cells[0].str.startswith("#") | (cells.index == cells.index[0])]
+    cells = _without_comments(cells, layout)
     if layout.separator == WHITESPACE:
         _refuse_short_rows(cells, path)
     overflow = cells.columns[layout.named :]
@@ -194,6 +194,16 @@ def _read_delimited(path: Path, expected: Sequence[str], options: FileOptions) -
     table = _below_header(cells)
     table.attrs["assumed_encoding"] = assumed
     return table
+
+
+def _without_comments(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """A "#" that opens a row of data belongs to it: a colour, a mask, a spreadsheet's error."""
+    marked = cells.iloc[1:][cells[0].iloc[1:].str.startswith("#")]
+    filled = (marked != "").sum(axis=1)
+    words = marked[0].str.startswith("# ") & (filled < layout.named - 1)
+    alone = (marked[0] == "#") & (layout.separator == WHITESPACE)
+    comments = marked.index[words | alone | ((filled == 1) & (layout.named > 1))]
+    return cells.drop(comments) if len(comments) else cells
 
 
 def _under_names(cells: pd.DataFrame, names: Sequence[str], path: Path) -> pd.DataFrame:

@@ -28,13 +28,26 @@ RESPONSE_NAME = re.compile(
     r"(resp|response|keys?|key_press|choice|button|button_pressed)([ _.].*)?",
     re.IGNORECASE,
 )
+KEY_NAME = re.compile(r"response|resp|keys?|key_press|choice|.*\.(keys|resp)", re.IGNORECASE)
+"""The programs' own names for the response, among the many that `RESPONSE_NAME` fits."""
 FLAG_NAME = re.compile(r"(is[ _.]?)?timed?[ _.]?out", re.IGNORECASE)
 PILE_WIDTH, PILE_CHANCE = 0.015, 1e-7
 """How near to the slowest RT, as a share of it, a pile lies, and how unlikely it must be."""
 
 
+def _at_limits(rows: Rows, mask: np.ndarray) -> bool:
+    """Whether these rows' RTs look like a clock's: none, a few values, or each person's slowest."""
+    times, person = (rows.derived[name].to_numpy() for name in ("written_rt", "person"))
+    timed = mask & (times > 0)
+    slowest = np.zeros(person.max() + 1)
+    np.fmax.at(slowest, person[~mask], times[~mask])
+    early = times[timed][times[timed] < 0.97 * slowest[person[timed]]]
+    alike = pd.Series(np.rint(np.log(early) / PILE_WIDTH)).value_counts().head(6).sum()
+    return bool(len(early) - alike <= 0.1 * timed.sum())
+
+
 def _unanswered(
-    rows: Rows, column: str, no_rt: np.ndarray, named: list[Any], zero_is_none: bool = False
+    rows: Rows, column: str, no_rt: np.ndarray, named: list[Any], fewest_zeros: int = 10
 ) -> np.ndarray:
     """Empty responses, and words such as "None" unless they are one of the two choices."""
     codes, levels = pd.factorize(rows.cells[column])
@@ -47,14 +60,10 @@ def _unanswered(
     if doubtful.any():
         unanswered |= np.append(doubtful, False)[codes] & no_rt
     if len(others) > 2 and (zero := np.append((keys == "0") & ~chosen, False)[codes]).any():
-        # Inquisit's response 0, which unlike a key comes at the limits of the screens.
+        # Inquisit's response 0. A few presses of a third key would pass for a clock's by chance.
         times = rows.derived["written_rt"]
-        at_limits = times[zero].value_counts().head(4).sum() > max(4, 0.8 * zero.sum())
-        if (
-            zero_is_none
-            or at_limits
-            or not times[zero].min() < 0.98 * times[~zero & ~unanswered].max()
-        ):
+        slowest = not times[zero].min() < 0.97 * times[~zero & ~unanswered].max()
+        if slowest or (zero.sum() >= fewest_zeros and _at_limits(rows, zero)):
             unanswered |= zero
     return unanswered
 
@@ -65,13 +74,15 @@ def _scored_as_errors(rows: Rows, correct: str, rt: str, no_rt: np.ndarray) -> n
     found = wrong & (no_rt | (times == 0).to_numpy())
     for name in rows.cells.columns.drop([correct, rt]):
         if FLAG_NAME.fullmatch(name):
-            found |= wrong & rows.matches(name, [True, "yes"])
+            marked = rows.matches(name, [True, "yes"])
         elif RESPONSE_NAME.fullmatch(name):
-            blank = _unanswered(rows, name, no_rt, [], zero_is_none=True)
-            # A column that is blank for every error, even the quick ones, records something else.
-            errors_only = blank[wrong].all() and times[wrong].median() < times[~wrong].quantile(0.9)
-            if not (errors_only or blank[~wrong].any()):
-                found |= blank
+            marked = _unanswered(rows, name, no_rt, [], fewest_zeros=1)
+        else:
+            continue
+        if marked.any() and not marked[~wrong].any():
+            # A column that is blank for every error may record something else.
+            trusted = KEY_NAME.fullmatch(name) and not marked[wrong].all()
+            found |= marked & bool(trusted or _at_limits(rows, marked))
     return found
 
 
@@ -114,6 +125,22 @@ def piled_up(rows: Rows) -> np.ndarray:
     return piled
 
 
+def _piled_errors(rt: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+    """Errors that crowd at one RT where right answers do not, as at one condition's deadline."""
+    errors = np.flatnonzero(wrong & ~np.isnan(rt))
+    piled, size = np.zeros(len(rt), bool), np.log(rt[errors]) / PILE_WIDTH
+    bins = (size - size.min(initial=np.inf)).astype(int)
+    counts = np.convolve(np.bincount(bins, minlength=1), [1, 1])
+    beside = np.convolve(counts, [1, 1, 1, 1, 0, 0, 0, 1, 1, 1, 1])[5:-5] / 8
+    for k in np.flatnonzero((counts > 3 * beside) & (pdtrc(counts - 1, 2 * beside + 1) < 1e-9)):
+        centre = np.median(rt[errors[(bins == k) | (bins == k - 1)]])
+        inside = np.abs(rt - centre) < PILE_WIDTH / 2 * centre
+        around = (np.abs(rt - centre) < 0.15 * centre) & ~inside
+        if around.any() and wrong[inside].mean() > max(0.7, 0.25 + wrong[around].mean()):
+            piled |= inside & wrong
+    return piled
+
+
 def omit_piles(rows: Rows, wrong: np.ndarray | None) -> np.ndarray:
     """Count a pile as timeouts if it is of errors or at the deadline. Return the other piles."""
     piled, derived = piled_up(rows), rows.derived
@@ -125,6 +152,8 @@ def omit_piles(rows: Rows, wrong: np.ndarray | None) -> np.ndarray:
         piled = timed_out
     else:
         timed_out = at_deadline & (piled | (wrong & (derived["rt"] >= derived["deadline"])))
+    if wrong is not None:
+        timed_out = timed_out | _piled_errors(derived["rt"].to_numpy(), wrong)
     if timed_out.any():
         omit(rows, np.asarray(timed_out))
         rows.notes.append(

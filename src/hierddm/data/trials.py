@@ -36,6 +36,17 @@ def dropped_table(records: Iterable[tuple[str, Any, int]] = ()) -> pd.DataFrame:
     )
 
 
+def _without_file_names(source: pd.DataFrame, rules: Mapping[str, Any]) -> pd.DataFrame:
+    """People's files are often called after them. Numbers stand in, unless they are the ids."""
+    files = source["file"].astype("category")
+    if len(files.cat.categories) < 2:
+        return source
+    files = files.cat.remove_unused_categories()
+    if not (rules.get("ids_from_files") or "file" in rules.get("kept", ())):
+        files = files.cat.rename_categories([f"file {k + 1}" for k in range(files.nunique())])
+    return source.assign(file=files)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Trials:
     """Two-choice trials, as `read_trials` returns them.
@@ -164,7 +175,9 @@ class Trials:
         for name in [keep_columns] if isinstance(keep_columns, str) else keep_columns:
             if name in rules.get("left_out", ()):
                 raise trials.unknown_column(name, "")
-            rules["kept"] = [*rules.get("kept", []), find_column(name, frame, "for keep_columns=")]
+            found = name if name == "file" else find_column(name, frame, "for keep_columns=")
+            rules["kept"] = [*rules.get("kept", []), found]
+        trials = replace(trials, source=_without_file_names(trials.source, rules))
         read = (*trials.subject_columns, *trials.outcome_columns, *map(rules.get, _ROLES))
         kept = {*OWN_COLUMNS, *used, *read, *rules.get("kept", [])}
         if not (gone := [name for name in frame if name not in kept]):

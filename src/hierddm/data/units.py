@@ -27,7 +27,7 @@ def read_numbers(rows: Rows, rt: str, response: str | None) -> None:
                     f"{show(rt)} holds several key presses in {rows.locate(several)}, and the "
                     "accuracy need not be the first's. Give response= and stimulus=."
                 )
-            rows.notes.append(f"Of several keys, the first was taken: {rows.locate(several)}.")
+            rows.notes.append(f"Of several keys, the first was taken on {several.sum():,} trials.")
         for name in filter(None, (rt, response)):
             rows.cells[name] = first_of_lists(rows.cells[name].astype("str"))
         times = to_numbers(rows.cells[rt], rows.decimal)

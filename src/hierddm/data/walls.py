@@ -111,7 +111,9 @@ def _search(
         finer = _numbered([person, *list(factors.values())[:count]], len(rt))
         unit, units = finer if len(rt) >= FEWEST_TRIALS * finer[1] else (unit, units)
     by_unit = Sorted.of(rt, unit, units)
-    tails = {side: side.outward * by_unit.quantile(side, side.share)[unit] for side in limits}
+    # The furthest of many quantiles is too far by chance, so each gives way by its standard error.
+    shares = {side: side.share + np.sqrt(side.share / by_unit.sizes) for side in limits}
+    tails = {side: side.outward * by_unit.quantile(side, shares[side])[unit] for side in limits}
     counted = by_unit.sizes[unit] >= min(FEWEST_TRIALS / 2, np.median(by_unit.sizes))
     outer = {side: side.outward * limit for side, limit in limits.items()}
 

@@ -23,6 +23,8 @@ type Range = tuple[float | None, float | None]
 _LONGEST_DEADLINE = 100.0
 _CLOSE_CALLS = 15
 """If so many responses come in the last tenth of the time, some trials must have run out of it."""
+_NEAR_DEADLINE = 0.9
+"""A wall beyond this share of the deadline is the deadline."""
 _LOW, _HIGH = LIMITS
 
 
@@ -116,10 +118,11 @@ def apply_window(
     unlogged = walls and omissions is None and deadline is not None and _lost_timeouts(derived)
     if unlogged:
         rows.notes.append(
-            "Responses run up to the deadline, yet no trial timed out. So the timeouts must be "
-            "missing, and the likelihood is truncated at the deadline."
+            "Responses run up to the deadline, yet hardly a trial timed out. So the timeouts must "
+            "be missing, and the likelihood is truncated at the deadline."
         )
-    if omissions == "drop" or unlogged:
+        omissions = "drop"
+    if omissions == "drop":
         derived[_HIGH], derived["deadline"] = derived[[_HIGH, "deadline"]].min(axis=1), np.inf
     unaccounted = (
         bool((derived["omitted"] & np.isinf(derived[_HIGH])).any()) and omissions == "drop"
@@ -130,8 +133,8 @@ def apply_window(
 
 
 def _lost_timeouts(derived: pd.DataFrame) -> bool:
-    close = (derived["rt"] > 0.9 * derived["deadline"]).sum()
-    return bool(close >= _CLOSE_CALLS and not derived["omitted"].any())
+    close = (derived["rt"] > _NEAR_DEADLINE * derived["deadline"]).sum()
+    return bool(close >= _CLOSE_CALLS and 15 * derived["omitted"].sum() <= close)
 
 
 def _trim(rows: Rows) -> None:
@@ -184,16 +187,27 @@ def _settle_omissions(rows: Rows, deadline: Any, omissions: str | None) -> None:
         )
 
 
-def _wall_note(wall: Wall) -> str:
+def _place(wall: Wall) -> str:
     least, most = np.nanmin(wall.seconds), np.nanmax(wall.seconds)
     place = f"a wall at {least:g} s" if least == most else f"walls from {least:g} to {most:g} s"
-    verb = "end" if wall.side is UPPER else "begin"
-    by = f" (by {listing(wall.by)})" if wall.by else ""
-    return f"RTs {verb} at {place}{by}, as if trimmed, so the likelihood is truncated there."
+    return f"{place} (by {listing(wall.by)})" if wall.by else place
 
 
-def truncate_at_walls(rows: Rows, outcomes: list[str], timeouts_dropped: bool) -> None:
-    """Where omissions are censored, the deadline explains the upper end."""
+def _refuse_late_deadline(rows: Rows, wall: Wall, behind: np.ndarray) -> None:
+    """Many omissions behind a wall ran out of time there, and not at the deadline."""
+    omitted = behind & rows.derived["omitted"].to_numpy()
+    if omitted.sum() > 0.02 * behind.sum():
+        raise InputError(
+            f"RTs end at {_place(wall)}, well before the deadline, and there is no response in "
+            f"{rows.locate(omitted)}. Give the real time limit as deadline=, in a column if it "
+            'varies. If the deadline is right, give omissions="censor".'
+        )
+
+
+def truncate_at_walls(
+    rows: Rows, outcomes: list[str], omissions: str | None, timeouts_dropped: bool
+) -> None:
+    """Under omissions="censor" the deadline is taken to explain the upper end."""
     derived = rows.derived
     answered = np.flatnonzero(~derived["omitted"].to_numpy())
     censored = len(answered) < len(rows)
@@ -207,7 +221,9 @@ def truncate_at_walls(rows: Rows, outcomes: list[str], timeouts_dropped: bool) -
         if name not in (*outcomes, "subject") and not OUTCOME_NAME.search(name.lower())
         if not (RESPONSE_NAME.fullmatch(name) or FLAG_NAME.fullmatch(name))
     }
-    high = np.where(censored & np.isfinite(deadline), -np.inf, np.minimum(high, deadline))
+    high = np.minimum(high, _NEAR_DEADLINE * deadline)
+    if omissions == "censor":
+        high = np.where(np.isfinite(deadline), -np.inf, high)
     found = find_walls(rt, person, columns, low, high)
     for wall in found:
         name, inner = (_LOW, np.fmax) if wall.side is LOWER else (_HIGH, np.fmin)
@@ -216,9 +232,13 @@ def truncate_at_walls(rows: Rows, outcomes: list[str], timeouts_dropped: bool) -
             seconds = pd.Series(seconds, derived.index[answered]).reindex(derived.index)
             keys = [derived[x] if x == "subject" else rows.cells[x] for x in wall.by]
             seconds = seconds.groupby(keys or np.zeros(len(rows))).transform("first")
-            seconds = seconds.where(np.isinf(derived["deadline"]) | (wall.side is LOWER))
+            if wall.side is UPPER:
+                _refuse_late_deadline(rows, wall, seconds.notna().to_numpy())
         derived[name] = inner(derived[name], seconds)
-        rows.notes.append(_wall_note(wall))
+        verb = "end" if wall.side is UPPER else "begin"
+        rows.notes.append(
+            f"RTs {verb} at {_place(wall)}, as if trimmed, so the likelihood is truncated there."
+        )
     unlimited = np.isinf(derived[_HIGH])
     if timeouts_dropped and unlimited.any():
         slowest = np.ceil(1000 * rt.max() + 1e-6) / 1000
