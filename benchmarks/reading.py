@@ -112,8 +112,14 @@ def trimmings(rows):
 def walls(_):
     stopped = walled = 0
     for seed in CLEAN_SEEDS:
+        rows, keywords = study(seed), dict(ACCURACY)
+        if seed % 3 == 0:  # a deadline, with its timeouts scored as errors
+            keywords["deadline"] = limit = (
+                np.ceil(10 * rows.rt.quantile(0.8 + seed % 20 / 100)) / 10
+            )
+            rows.loc[rows.rt > limit, ["rt", "correct"]] = [np.nan, False]
         try:
-            walled += hd.read_trials(study(seed), **ACCURACY).truncated
+            walled += hd.read_trials(rows, **keywords).truncated
         except hd.InputError as error:
             stopped += 1
             print(seed, error)

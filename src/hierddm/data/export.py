@@ -1,5 +1,6 @@
 """CSV files in which a user's text stays text."""
 
+import csv
 import os
 import re
 from typing import Any
@@ -39,7 +40,9 @@ def write_csv(
         elif column.dtype.kind in "OU":
             safe.isetitem(position, per_level(column, protect))
     header = [protect(str(name)) for name in frame.columns]
-    text = safe.to_csv(index=False, header=header, lineterminator="\r\n")
+    # Unquoted, another separator in the header could pass for the file's.
+    quoting = csv.QUOTE_NONNUMERIC if re.search("[;|\t]", "".join(header)) else csv.QUOTE_MINIMAL
+    text = safe.to_csv(index=False, header=header, lineterminator="\r\n", quoting=quoting)
     # Excel needs the byte-order mark to see UTF-8; plain ASCII is better off without it.
     encoding = "ascii" if text.isascii() else "utf-8-sig"
     with replacing(path) as temporary:

@@ -54,8 +54,11 @@ def find_layout(lines: Sequence[str], expected: Sequence[str], separator: str | 
         split = len(names) > 1 and not all(name[0].isdigit() for name in names[1:] if name)
         alike = sum(len(row) > 1 and abs(len(row) - len(names)) <= 1 for row in body)
         regular = split and alike >= 0.5 * len(body)
+        whole = header == 0 and len(names) > 1 and {len(row) for row in body} == {len(names)}
+        quotes_kept = not any(name.count('"') % 2 for name in names)
         # "left hand,0.5" also splits at its space, so spaces are the last resort.
-        score = (hits, regular, candidate != WHITESPACE, bool(body), -header, len(names))
+        shape = (whole or regular, candidate != WHITESPACE, bool(body), -header, whole, quotes_kept)
+        score = (hits, *shape, len(names))
         if best is None or score > best[0]:
             width = max(map(len, rows[header:]), default=1)
             in_comment = tuple(names) if header == commented else ()
