@@ -21,7 +21,9 @@ def _repeated_runs(milliseconds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The starts of runs that have occurred before, and where each first did."""
     hashes, factor = milliseconds, _MIXER
     for width in 2 ** np.arange(DOUBLINGS):
-        hashes, factor = hashes[:-width] * factor + hashes[width:], np.square([factor])[0]
+        longer = hashes[:-width] * factor
+        longer += hashes[width:]
+        hashes, factor = longer, np.square([factor])[0]
     # The hashes choose a sample of a large study, and so choose the same runs in a copy.
     starts = np.flatnonzero(hashes <= np.iinfo(np.uint64).max // (8 if len(hashes) > 1e5 else 1))
     number = pd.factorize(hashes[starts])[0]

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from hierddm.data.cells import label_key, per_level
 from hierddm.data.messages import listing, show, tally
@@ -75,9 +74,9 @@ def _label_text(label: Any) -> str:
 def code_accuracy(rows: Rows, column: str) -> np.ndarray:
     """Whether each trial was answered correctly."""
     answered = ~rows.derived["omitted"].to_numpy()
-    keys = pd.Series(per_level(rows.cells[column], label_key))
-    right = keys.isin(RIGHT).to_numpy()
-    stray = answered & ~right & ~keys.isin(WRONG).to_numpy()
+    score = dict.fromkeys(RIGHT, 1) | dict.fromkeys(WRONG, 0)
+    scores = per_level(rows.cells[column], lambda cell: score.get(label_key(cell), -1), np.int8)
+    right, stray = scores == 1, answered & (scores < 0)
     if stray.any():
         raise InputError(
             f"correct={show(column)} must hold 1 and 0, true and false, or correct and error, but "

@@ -176,8 +176,11 @@ def refuse_other_keys(rows: Rows, outcomes: Sequence[str], right: np.ndarray) ->
     """Under accuracy coding, a space bar pressed to go on would count as an error."""
     answered = ~rows.derived["omitted"].to_numpy()
     for name in filter(KEY_NAME.fullmatch, rows.cells.columns.drop(list(outcomes))):
-        keys = rows.cells[name]
-        strange = answered & ~keys.isin(keys[right].unique()).to_numpy()
+        keys, strange = rows.cells[name], answered & ~right
+        # Nearly always the first few right answers show every key.
+        for count in (2000, len(keys)):
+            if strange.any():
+                strange[strange] = ~keys[strange].isin(keys.iloc[:count][right[:count]].unique())
         if FEWEST_ROWS <= strange.sum() < (answered & ~right).sum():
             design = [
                 x for x in _design_columns(rows, outcomes) if not OUTCOME_NAME.search(x.lower())

@@ -38,7 +38,8 @@ def drop_furniture(rows: Rows, column: str | None) -> None:
     rows.drop(rows.cells.isna().all(axis=1).to_numpy(), "empty row")
     if column is not None and is_text(cells := rows.cells[rows.column(column, "its")]):
         rows.drop((cells.str.lower() == column.lower()).to_numpy(), "repeated header")
-    if column is not None and rows.labels:
+    labels = (counts.index for counts in rows.labels.values())
+    if column is not None and any(x.str.fullmatch(_SUMMARY, case=False).any() for x in labels):
         rows.drop(_summary_rows(rows), "summary row")
 
 

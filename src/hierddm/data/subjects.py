@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from hierddm.data import limits
-from hierddm.data.cells import per_level
 from hierddm.data.limits import check_limit
 from hierddm.data.messages import listing, show
 from hierddm.data.rows import Rows
@@ -33,7 +32,7 @@ def name_subjects(rows: Rows, columns: Sequence[str], from_file: bool | str) -> 
     rows.are_codes |= dict.fromkeys(columns, True)
     if from_file:
         parts.append(_ids_in_file_names(rows.source["file"], from_file))
-    texts = [pd.Series(per_level(part, _id_text), part.index, dtype="str") for part in parts]
+    texts = [_as_ids(part) for part in parts]
     if not texts:
         texts = [pd.Series(str(ONLY_SUBJECT), rows.cells.index, dtype="str")]
     joined = texts[0]
@@ -52,29 +51,30 @@ def name_subjects(rows: Rows, columns: Sequence[str], from_file: bool | str) -> 
 def settle_subjects(rows: Rows, columns: Sequence[str], from_file: bool | str) -> None:
     """Check the kept rows' ids, and make them integers if all are whole numbers."""
     ids = rows.derived["subject"]
-    words = [text for text in ids.dropna().unique() if not text.isdigit()]
+    codes, distinct = pd.factorize(ids)
+    words = [text for text in distinct if not text.isdigit()]
     # "NA" may be someone's initials, but not among numbers.
-    if len(words) < ids.nunique() and all(_GAP.fullmatch(text) for text in words):
+    if 0 < len(words) < len(distinct) and all(_GAP.fullmatch(text) for text in words):
         ids = ids.mask(ids.isin(words))
     if ids.isna().any():
         raise InputError(
             f"The subject ({listing(columns)}) is missing in {rows.locate(ids.isna().to_numpy())}. "
             f"Fill it in, or drop those rows with dropna={list(columns)}."
         )
-    distinct = ids.unique()
     check_limit(len(distinct), limits.MAX_SUBJECTS, "subjects (is subject= the right column?)")
     own_text = rows.typed and any(
         pd.api.types.is_string_dtype(rows.cells[column].dropna()) for column in columns
     )
     if not own_text and all(_WHOLE.fullmatch(text) for text in distinct):
-        rows.derived["subject"] = per_level(ids, lambda text: int(text or 0), "int64")
+        distinct = distinct.astype("int64")
+        rows.derived["subject"] = distinct.to_numpy()[codes]
         rows.dropped = [
             (reason, int(text) if _WHOLE.fullmatch(str(text)) else text, count)
             for reason, text, count in rows.dropped
         ]
     if len(columns) == 1 and not from_file:
         rows.cells[columns[0]] = rows.derived["subject"]
-    rows.derived["person"] = pd.factorize(rows.derived["subject"], sort=True)[0]
+    rows.derived["person"] = distinct.argsort().argsort()[codes]
 
 
 def refuse_pooling(rows: Rows) -> None:
@@ -97,9 +97,13 @@ def refuse_pooling(rows: Rows) -> None:
         )
 
 
-def _id_text(value: Any) -> str | None:
-    if value is None:
-        return None
+def _as_ids(column: pd.Series) -> pd.Series:
+    codes, levels = pd.factorize(column)
+    texts = pd.array([_id_text(level) for level in levels.tolist()], dtype="str")
+    return pd.Series(texts.take(codes, allow_fill=True), column.index)
+
+
+def _id_text(value: Any) -> str:
     if _EXPONENT.fullmatch(str(value)):
         value = float(value)
     whole = _WHOLE.fullmatch(str(value))

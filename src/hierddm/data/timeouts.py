@@ -68,6 +68,15 @@ def _unanswered(
     return unanswered
 
 
+def _may_be_blank(rows: Rows, column: str) -> bool:
+    """From the labels' counts alone, which spares most studies a pass over their rows."""
+    if column not in rows.labels or rows.cells[column].hasnans:
+        return True
+    return bool(
+        is_one_of(rows.labels[column].index.to_series(), NO_ANSWER | TOO_LATE | {"0"}).any()
+    )
+
+
 def _scored_as_errors(rows: Rows, correct: str, rt: str, no_rt: np.ndarray) -> np.ndarray:
     """By the RT, or by a column that was not named: the response, or a flag."""
     wrong, times = ~rows.matches(correct, RIGHT), rows.derived["written_rt"]
@@ -75,7 +84,7 @@ def _scored_as_errors(rows: Rows, correct: str, rt: str, no_rt: np.ndarray) -> n
     for name in rows.cells.columns.drop([correct, rt]):
         if FLAG_NAME.fullmatch(name):
             marked = rows.matches(name, [True, "yes"])
-        elif RESPONSE_NAME.fullmatch(name):
+        elif RESPONSE_NAME.fullmatch(name) and _may_be_blank(rows, name):
             marked = _unanswered(rows, name, no_rt, [], fewest_zeros=1)
         else:
             continue
@@ -112,15 +121,17 @@ def omit(rows: Rows, mask: np.ndarray) -> None:
 
 def piled_up(rows: Rows) -> np.ndarray:
     """The RTs that crowd at the top of the study's, or of a person's, far more than just below."""
-    rt, person = np.nan_to_num(rows.derived["rt"].to_numpy()), rows.derived["person"].to_numpy()
+    rt, person = np.fmax(rows.derived["rt"].to_numpy(), 0), rows.derived["person"].to_numpy()
     tops, piled = np.zeros(person.max() + 1), np.zeros(len(rt), bool)
     np.maximum.at(tops, person, rt)
-    near = np.flatnonzero(rt > 0.5 * tops[person])
-    step = resolution(rt[near[:: 1 + len(near) // 5000]])
+    near = np.flatnonzero(rt > 0.6 * tops[person])
+    step = resolution(rt[:: 1 + len(rt) // 5000])
     for group, top in ((0 * near, tops.max(keepdims=True)), (person[near], tops)):
-        depth = (top[group] - rt[near]) / np.maximum(PILE_WIDTH * top, 1.01 * step)[group]
-        pile, below = (np.bincount(group, x, len(top)) for x in (depth < 1, abs(depth - 4) <= 3))
-        chance = pdtrc(np.maximum(pile - 2, 0), (below + 2) / 4)
+        depth = (top[group] - rt[near]) / np.maximum(PILE_WIDTH * top, 0.99 * step)[group]
+        zones = depth < 1, abs(depth - 2) <= 1, abs(depth - 4) <= 3
+        pile, beside, below = (np.bincount(group, zone, len(top)) for zone in zones)
+        # Generous, since a cut may fall where RTs are still rising.
+        chance = pdtrc(np.maximum(pile - 2, 0), np.maximum(beside, (below + 2) / 4))
         piled[near] |= (depth < 1) & (chance < PILE_CHANCE / len(top) ** 0.5)[group]
     return piled
 

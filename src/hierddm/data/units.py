@@ -63,7 +63,8 @@ def to_seconds(rows: Rows, column: str, times: np.ndarray, unit: str | None) -> 
     """Convert, refusing a unit that makes the study or any one person implausible."""
     if unit is not None and (not isinstance(unit, str) or unit not in (*_PER_SECOND, "mixed")):
         raise InputError(f'rt_unit= must be "s", "ms" or "mixed", not {show(unit)}.')
-    sittings = [rows.derived["person"].to_numpy(), rows.source["file"].cat.codes.to_numpy()]
+    files = rows.source["file"].cat
+    sittings = rows.derived["person"].to_numpy() * len(files.categories) + files.codes.to_numpy()
     medians = pd.Series(times).groupby(sittings).transform("median").to_numpy()
     overall = float(np.nanmedian(times))
     if overall >= _SLOWEST_MEDIAN:

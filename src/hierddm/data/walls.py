@@ -12,9 +12,9 @@ from hierddm.data.edges import LOWER, UPPER, Side, Sorted, resolution, weigh_edg
 EVIDENCE = {(): 100.0, ("subject",): 200.0}
 EVIDENCE_BY_FACTOR = 2000.0
 """What a wall needs. Factors need more, as there are many ways to split by them."""
-FIRST_LOOK = 20_000
-"""Trials. A larger study is searched whole only if so many of its trials show a wall that
-is not everyone's."""
+LARGE, FIRST_LOOK = 40_000, 12_000
+"""Trials. A large study is searched whole only if a first look shows a wall that is not
+everyone's."""
 MOST_LEVELS, MOST_FACTORS, FEWEST_TRIALS = 12, 3, 20
 
 
@@ -102,7 +102,7 @@ def _search(
     rt: np.ndarray, person: np.ndarray, columns: Mapping[str, pd.Series],
     limits: dict[Side, np.ndarray],
 ) -> Iterator[Wall]:  # fmt: skip
-    step = resolution(rt)
+    person, step = _numbered([person], len(rt))[0], resolution(rt)
     factors = _factors(columns, rt, person, step)
     codes = {**factors, "subject": person}
     # No gap may lie in the body of anyone's RTs in any condition.
@@ -164,15 +164,14 @@ def find_walls(
         high: Likewise, or inf. Where it is -inf, no upper wall is sought.
     """
     limits = {LOWER: low, UPPER: high}
-    person = _numbered([person], len(rt))[0]
-    if len(rt) > 2 * FIRST_LOOK:
+    if len(rt) > LARGE:
         # Spread by the golden ratio, so as not to follow a design that alternates.
         some = (np.arange(person.max() + 1) * 0.618034 % 1 < FIRST_LOOK / len(rt))[person]
         rows = np.flatnonzero(some)
         if len(rows) > 2 * FIRST_LOOK:
             rows = rows[np.arange(len(rows)) * 0.618034 % 1 < FIRST_LOOK / len(rows)]
         first = _search(
-            rt[rows], _numbered([person[rows]], len(rows))[0],
+            rt[rows], person[rows],
             {name: column.iloc[rows] for name, column in columns.items()},
             {side: x[rows] for side, x in limits.items()},
         )  # fmt: skip

@@ -249,7 +249,8 @@ def truncate_at_walls(
         )
     if found:
         rows.notes.append("walls=False turns the search for walls off.")
-        _trim(rows)
+        if np.isfinite(deadline).any():
+            _trim(rows)
 
 
 def settle_range(rows: Rows) -> Range:
