@@ -43,7 +43,7 @@ CHECKS = {
     "screens.separate_from_timeouts": None,
     "timeouts.omit_piles": False,
     "timeouts._scored_as_errors": False,
-    "window.truncate_at_walls": None,
+    "truncation.truncate_at_walls": None,
 }
 """Each with what it returns when it finds nothing."""
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hierddm.data import responses, screens, selection, timeouts, units, window
+from hierddm.data import responses, screens, selection, timeouts, truncation, units, window
 from hierddm.data.duplicates import refuse_duplicates
 from hierddm.data.messages import show
 from hierddm.data.opening import open_rows, typed_column
@@ -164,8 +164,8 @@ def read_trials(
     units.refuse_disguised_values(rows, rt)
     if walls and measured:
         timeouts.refuse_piles(rows, (rows.derived["piled"] & ~rows.derived["omitted"]).to_numpy())
-        window.truncate_at_walls(rows, [*outcomes, *people], omissions, timeouts_dropped)
-    applied_range = window.settle_range(rows)
+        truncation.truncate_at_walls(rows, [*outcomes, *people], omissions, timeouts_dropped)
+    applied_range = truncation.settle_range(rows)
 
     replaced = {"rt": rt, "subject": people[0] if len(people) == 1 else None}
     replaced["deadline"] = rows.column(deadline, "deadline") if isinstance(deadline, str) else None

@@ -25,7 +25,11 @@ SCREEN_COLUMN = re.compile(
     r"(?!cue|stim|word|item).*(task|trial|type|screen|phase|procedure|display|part$|event|routine).*",
     re.IGNORECASE,
 )
-OUTCOME_NAME = re.compile(r"acc|corr|error|feedback|reward|point|score|outcome|conf|miss|rt$|time")
+OUTCOME_NAME = re.compile(
+    r"(?!speed)(.*[ _.])?(acc|accuracy|corr|correct|errors?|feedback|reward|points?|score|outcome"
+    r"|confidence|miss(ed)?|rt|(response|reaction)[ _.]?time)([ _.]?(text|msg|message))?",
+    re.IGNORECASE,
+)
 MOST_LEVELS, FEWEST_ROWS = 30, 5
 
 
@@ -116,7 +120,7 @@ def _design_columns(rows: Rows, outcomes: Sequence[str]) -> list[str]:
 
 def _drop_watched_screens(rows: Rows, columns: Sequence[str]) -> None:
     screen = re.compile(rf"({WATCHED_SCREEN})([ _-]?(proc|screen|trial|\d+))?", re.IGNORECASE)
-    for name in (x for x in columns if x in rows.labels and not OUTCOME_NAME.search(x.lower())):
+    for name in (x for x in columns if x in rows.labels and not OUTCOME_NAME.fullmatch(x)):
         for _, values, _ in _set_apart(rows, [name]):
             if named := [value for value in values if screen.fullmatch(str(value))]:
                 _drop_labelled(rows, name, named, rows.cells[name].isin(named).to_numpy())
@@ -156,7 +160,7 @@ def separate_from_timeouts(
         if not all(str(value).lower() in TOO_LATE for value in apart.values)
         # What is true of every timeout, or of a column of results, may be the timeout's doing.
         and not (plausible and apart.mask.sum() == omitted.sum())
-        and not (plausible and OUTCOME_NAME.search(apart.column.lower()))
+        and not (plausible and OUTCOME_NAME.fullmatch(apart.column))
     )
     settle = 'If time ran out on them, give omissions="censor".'
     if omissions == "drop":
@@ -182,9 +186,7 @@ def refuse_other_keys(rows: Rows, outcomes: Sequence[str], right: np.ndarray) ->
             if strange.any():
                 strange[strange] = ~keys[strange].isin(keys.iloc[:count][right[:count]].unique())
         if FEWEST_ROWS <= strange.sum() < (answered & ~right).sum():
-            design = [
-                x for x in _design_columns(rows, outcomes) if not OUTCOME_NAME.search(x.lower())
-            ]
+            design = [x for x in _design_columns(rows, outcomes) if not OUTCOME_NAME.fullmatch(x)]
             if apart := _clearest(_set_apart(rows, design, strange)):
                 raise InputError(
                     f"The key in {show(name)} is {listing(keys[apart.mask].unique(), 3)}, which is "

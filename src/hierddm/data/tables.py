@@ -1,28 +1,22 @@
 """One file to one table. pandas parses and decodes; this module says what went wrong."""
 
-import io
 import json
 import os
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
 from hierddm.data import limits
 from hierddm.data.cells import infer_type, is_text, strip_text
-from hierddm.data.decoding import read_text
+from hierddm.data.delimited import EPRIME, read_delimited
 from hierddm.data.export import unprotect
+from hierddm.data.headers import below_header, refuse_missing_header, under_names, unique_names
 from hierddm.data.layout import (
     HEAD_ROWS,
-    WHITESPACE,
-    Layout,
     find_header,
-    find_layout,
-    lacks_header,
-    layout_without_header,
 )
 from hierddm.data.limits import check_limit
 from hierddm.data.messages import listing
@@ -32,10 +26,6 @@ WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".iqdat", *WORKBOOKS, *PARQUET)
 _OTHER_SOFTWARE = (".xls", ".ods", ".sav", ".mat", ".rds", ".rda", ".rdata", ".psydat")
-_EPRIME = (
-    "An E-Prime run log or .edat file is not a table: merge the runs in E-Merge, then export "
-    "them from E-DataAid as tab-delimited text (File > Export)."
-)
 
 
 @dataclass(frozen=True)
@@ -101,7 +91,7 @@ def read_cells(path: Path, expected: Sequence[str], options: FileOptions) -> pd.
     """The rows below the header, indexed by row number. Cells are text, except from Parquet."""
     suffix = path.suffix.lower()
     if suffix.startswith((".edat", ".emrg")):
-        raise InputError(f"Cannot read {path}. {_EPRIME}")
+        raise InputError(f"Cannot read {path}. {EPRIME}")
     if suffix in _OTHER_SOFTWARE:
         raise InputError(f"Cannot read {path}: save it as CSV or xlsx, or pass a DataFrame.")
     try:
@@ -113,7 +103,9 @@ def read_cells(path: Path, expected: Sequence[str], options: FileOptions) -> pd.
         elif suffix == ".json":
             table = _read_json(path)
         else:
-            table = _read_delimited(path, expected, options)
+            table = read_delimited(
+                path, expected, options.separator, options.encoding, options.columns
+            )
     except InputError:
         raise
     except UnicodeError as error:
@@ -137,99 +129,6 @@ def _read_json(path: Path) -> pd.DataFrame:
     check_limit(len({name for record in records for name in record}), limits.MAX_COLUMNS, "columns")
     table = pd.DataFrame(records, pd.RangeIndex(1, len(records) + 1), dtype=object)
     return table.map(str, na_action="ignore").fillna("").astype("str")
-
-
-def _read_delimited(path: Path, expected: Sequence[str], options: FileOptions) -> pd.DataFrame:
-    as_text = {
-        "header": None,
-        "dtype": "str",
-        "na_filter": False,
-        "skip_blank_lines": False,
-    }
-    decoded, assumed = read_text(path, options.encoding)
-    text = decoded.encode()
-    del decoded
-    lines = [
-        line.rstrip("\n") for line in islice(io.TextIOWrapper(io.BytesIO(text), "utf-8"), HEAD_ROWS)
-    ]
-    if not any(line.strip() for line in lines):
-        raise InputError(f"{path} is empty.")
-    if "*** Header Start ***" in lines[0]:
-        raise InputError(f"Cannot read {path}. {_EPRIME}")
-    separator = WHITESPACE if options.separator == " " else options.separator
-    if options.columns:
-        layout = layout_without_header(lines, len(options.columns), separator)
-    else:
-        layout = find_layout(lines, expected, separator)
-    check_limit(layout.width, limits.MAX_COLUMNS, f"columns in {path}")
-    above = layout.header + bool(layout.commented)
-    cells = pd.read_csv(
-        io.BytesIO(text),
-        sep=layout.separator,
-        names=range(layout.width),
-        skiprows=above,
-        skipinitialspace=True,
-        nrows=limits.MAX_ROWS + 2,
-        **as_text,
-    )
-    cells.index += above + 1
-    if names := options.columns or layout.commented:
-        cells = _under_names(cells, names, path)
-    else:
-        _refuse_missing_header(cells, expected, path)
-    cells = _without_comments(cells, layout)
-    if layout.separator == WHITESPACE:
-        _refuse_short_rows(cells, path)
-    overflow = cells.columns[layout.named :]
-    extra = cells.index[(cells[overflow] != "").any(axis=1)] if len(overflow) else []
-    if len(extra):
-        body = cells.iloc[1:]
-        row_names = len(overflow) == 1 and layout.separator != "," and body[0].is_unique
-        if not (row_names and 2 * len(extra) > len(body)):
-            raise InputError(
-                f"{path} has more cells than column names in row {listing(extra)}. Look for a "
-                "decimal comma or a label that needs quotes, or give separator=."
-            )
-        cells.iloc[0] = ["", *cells.iloc[0, :-1]]  # R's write.table heads no row names
-    table = _below_header(cells)
-    table.attrs["assumed_encoding"] = assumed
-    return table
-
-
-def _without_comments(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """A "#" that opens a row of data belongs to it: a colour, a mask, a spreadsheet's error."""
-    marked = cells.iloc[1:][cells[0].iloc[1:].str.startswith("#")]
-    filled = (marked != "").sum(axis=1)
-    words = marked[0].str.startswith("# ") & (filled < layout.named - 1)
-    alone = (marked[0] == "#") & (layout.separator == WHITESPACE)
-    comments = marked.index[words | alone | ((filled == 1) & (layout.named > 1))]
-    return cells.drop(comments) if len(comments) else cells
-
-
-def _under_names(cells: pd.DataFrame, names: Sequence[str], path: Path) -> pd.DataFrame:
-    if (width := int((cells != "").any().to_numpy().nonzero()[0].max(initial=0)) + 1) < len(names):
-        raise InputError(f"columns= has {len(names)} names, but {path} has {width} columns.")
-    header = pd.DataFrame([list(names)], [cells.index[0] - 1], dtype="str")
-    return pd.concat([header, cells]).fillna("")
-
-
-def _refuse_missing_header(cells: pd.DataFrame, expected: Sequence[str], path: Path) -> None:
-    if lacks_header(cells.head(HEAD_ROWS).to_numpy().tolist(), expected):
-        raise InputError(
-            f"{path} seems to have no header: it starts with {listing(cells.iloc[0])}. Add a row "
-            'of names, or give them in order, as in columns=["condition", "response", "rt"].'
-        )
-
-
-def _refuse_short_rows(cells: pd.DataFrame, path: Path) -> None:
-    """Spaces cannot mark an empty cell, so the values after one would shift to the left."""
-    lengths = ((cells.iloc[1:] != "") * (cells.columns.to_numpy() + 1)).max(axis=1)
-    short = lengths.index[(lengths > 0) & (lengths < (cells.iloc[0] != "").sum())]
-    if len(short):
-        raise InputError(
-            f"{path} is separated by spaces and has too few cells in row {listing(short)}. "
-            "Write NA in empty cells, or save it as CSV."
-        )
 
 
 def _read_workbook(path: Path, expected: Sequence[str], options: FileOptions) -> pd.DataFrame:
@@ -258,9 +157,9 @@ def _read_workbook(path: Path, expected: Sequence[str], options: FileOptions) ->
     cells.index += 1
     cells = cells.iloc[headers[names[0]][0] :]
     if options.columns:
-        return _below_header(_under_names(cells, options.columns, path))
-    _refuse_missing_header(cells, expected, path)
-    return _below_header(cells)
+        return below_header(under_names(cells, options.columns, path))
+    refuse_missing_header(cells, expected, path)
+    return below_header(cells)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -280,7 +179,7 @@ def with_plain_columns(table: pd.DataFrame) -> pd.DataFrame:
         for level, name in enumerate(table.index.names)
         if name is not None and name not in table.columns
     ]
-    names = _unique_names([name for name, _ in columns])
+    names = unique_names([name for name, _ in columns])
     return pd.DataFrame(
         {name: _plain(column) for name, (_, column) in zip(names, columns, strict=True)}
     )
@@ -301,20 +200,3 @@ def _plain(column: pd.Series) -> pd.Series:
     if column.dtype == object:
         column = column.convert_dtypes()
     return column if column.dtype.kind in "biufMm" else strip_text(column)
-
-
-def _below_header(cells: pd.DataFrame) -> pd.DataFrame:
-    header = unprotect(cells.iloc[0].astype("str").str.strip()).tolist()
-    body = cells.iloc[1:].set_axis(_unique_names(header), axis=1)
-    unnamed = [name for name, given in zip(body.columns, header, strict=True) if not given]
-    return body.drop(columns=[name for name in unnamed if (body[name] == "").all()])
-
-
-def _unique_names(names: Sequence[str]) -> list[str]:
-    unique: dict[str, None] = {}
-    for position, given in enumerate(names, start=1):
-        name = given.strip() or f"column_{position}"
-        while name in unique:
-            name += " (again)"
-        unique[name] = None
-    return list(unique)

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from hierddm.data.messages import plural, show, unknown_column
 from hierddm.data.predictors import check_predictor
-from hierddm.data.rows import find_column, spellings
+from hierddm.data.rows import spellings
+from hierddm.data.saving import BY_COLUMN, ROLES, only_in_use
 from hierddm.data.storage import decode_frame, encode_frame
 from hierddm.errors import InputError
 
@@ -19,8 +20,6 @@ LIMITS = ("truncated_below", "truncated_above")
 OWN_COLUMNS = ("subject", "rt", "upper", "deadline", *LIMITS, "stimulus_upper")
 CODINGS = ("response", "stimulus", "accuracy")
 TABLES = ("frame", "dropped", "source")
-_ROLES, _BY_COLUMN = ("stimulus", "deadline"), {"recode", "missing_values"}
-"""The rules that name a column, and those that have an entry for some."""
 _TUPLES = ("labels", "rt_range", "subject_columns", "outcome_columns", "within", "notes")
 
 
@@ -34,17 +33,6 @@ def dropped_table(records: Iterable[tuple[str, Any, int]] = ()) -> pd.DataFrame:
             "count": pd.Series([row[2] for row in rows], dtype="int64"),
         }
     )
-
-
-def _without_file_names(source: pd.DataFrame, rules: Mapping[str, Any]) -> pd.DataFrame:
-    """People's files are often called after them. Numbers stand in, unless they are the ids."""
-    files = source["file"].astype("category")
-    if len(files.cat.categories) < 2:
-        return source
-    files = files.cat.remove_unused_categories()
-    if not (rules.get("ids_from_files") or "file" in rules.get("kept", ())):
-        files = files.cat.rename_categories([f"file {k + 1}" for k in range(files.nunique())])
-    return source.assign(file=files)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,38 +150,16 @@ class Trials:
         roles = ("subject_columns", "outcome_columns", "within")
         named: dict[str, Any] = {r: tuple(new.get(x, x) for x in getattr(self, r)) for r in roles}
         rules = dict(self.rules)
-        rules |= {role: new[rules[role]] for role in _ROLES if rules.get(role) in new}
-        for rule in _BY_COLUMN & rules.keys():
+        rules |= {role: new[rules[role]] for role in ROLES if rules.get(role) in new}
+        for rule in BY_COLUMN & rules.keys():
             rules[rule] = {new.get(name, name): value for name, value in rules[rule].items()}
         return replace(self, frame=self.frame.rename(columns=new), rules=rules, **named)
 
     def for_saving(self, used: Iterable[str], keep_columns: str | Iterable[str] = ()) -> Self:
         """Without the user's columns that neither the reading nor a model used, and without the
         notes and rules that quote them. `keep_columns` stay, then and on any later saving."""
-        trials = self.spelt_as(used := list(used))
-        frame, rules = trials.frame, dict(trials.rules)
-        for name in [keep_columns] if isinstance(keep_columns, str) else keep_columns:
-            if name in rules.get("left_out", ()):
-                raise trials.unknown_column(name, "")
-            found = name if name == "file" else find_column(name, frame, "for keep_columns=")
-            rules["kept"] = [*rules.get("kept", []), found]
-        trials = replace(trials, source=_without_file_names(trials.source, rules))
-        read = (*trials.subject_columns, *trials.outcome_columns, *map(rules.get, _ROLES))
-        kept = {*OWN_COLUMNS, *used, *read, *rules.get("kept", [])}
-        if not (gone := [name for name in frame if name not in kept]):
-            return replace(trials, rules=rules)
-        rules["left_out"] = [*rules.get("left_out", []), *map(str, gone)]
-        for rule in _BY_COLUMN & rules.keys():
-            rules[rule] = {name: value for name, value in rules[rule].items() if name in kept}
-        quoting = (f"{phrase} {show(x)}" for x in gone for phrase in ("In", "in the column"))
-        phrases, source = tuple(quoting), trials.source
-        if {*rules.get("index", ())} & {*gone}:
-            source = source.assign(row=np.arange(len(source)))
-        return replace(
-            trials, frame=frame.drop(columns=gone), rules=rules, source=source,
-            within=tuple(name for name in trials.within if name in kept),
-            notes=tuple(note for note in trials.notes if not any(x in note for x in phrases)),
-        )  # fmt: skip
+        kept = [keep_columns] if isinstance(keep_columns, str) else list(keep_columns)
+        return only_in_use(self, list(used), kept)
 
     def subset(self, mask: ArrayLike) -> Self:
         """The trials where the Boolean `mask` is true. `dropped` still describes the reading."""

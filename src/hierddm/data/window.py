@@ -1,4 +1,4 @@
-"""Which response times can be observed: deadlines, omissions, trimming and walls."""
+"""Which response times can be observed: deadlines, omissions and trimming."""
 
 import math
 from numbers import Real
@@ -8,14 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hierddm.data.cells import NO_ANSWER, is_one_of, to_numbers
-from hierddm.data.edges import LOWER, UPPER
 from hierddm.data.messages import listing, plural, show, tally
 from hierddm.data.rows import Rows
-from hierddm.data.screens import OUTCOME_NAME
 from hierddm.data.selection import as_list
-from hierddm.data.timeouts import FLAG_NAME, RESPONSE_NAME, omit
+from hierddm.data.timeouts import omit
 from hierddm.data.trials import LIMITS
-from hierddm.data.walls import Wall, find_walls
 from hierddm.errors import InputError
 
 type Range = tuple[float | None, float | None]
@@ -23,9 +20,9 @@ type Range = tuple[float | None, float | None]
 _LONGEST_DEADLINE = 100.0
 _CLOSE_CALLS = 15
 """If so many responses come in the last tenth of the time, some trials must have run out of it."""
-_NEAR_DEADLINE = 0.9
+NEAR_DEADLINE = 0.9
 """A wall beyond this share of the deadline is the deadline."""
-_LOW, _HIGH = LIMITS
+LOW, HIGH = LIMITS
 
 
 def parse_range(rt_range: Any) -> Range:
@@ -94,8 +91,8 @@ def _read_range(rows: Rows, rt_range: Any) -> None:
             rows.derived[name] = _read_column(rows, end, "rt_range", empty)
         else:
             rows.derived[name] = value or empty
-    if (early := (rows.derived["deadline"] <= rows.derived[_LOW]).to_numpy()).any():
-        start = rows.derived[_LOW][early].max()
+    if (early := (rows.derived["deadline"] <= rows.derived[LOW]).to_numpy()).any():
+        start = rows.derived[LOW][early].max()
         raise InputError(f"rt_range= starts at {start:g} s, which is not before the deadline.")
 
 
@@ -123,27 +120,25 @@ def apply_window(
         )
         omissions = "drop"
     if omissions == "drop":
-        derived[_HIGH], derived["deadline"] = derived[[_HIGH, "deadline"]].min(axis=1), np.inf
-    unaccounted = (
-        bool((derived["omitted"] & np.isinf(derived[_HIGH])).any()) and omissions == "drop"
-    )
+        derived[HIGH], derived["deadline"] = derived[[HIGH, "deadline"]].min(axis=1), np.inf
+    unaccounted = bool((derived["omitted"] & np.isinf(derived[HIGH])).any()) and omissions == "drop"
     _settle_omissions(rows, deadline, omissions)
-    _trim(rows)
+    trim(rows)
     return unaccounted
 
 
 def _lost_timeouts(derived: pd.DataFrame) -> bool:
-    close = (derived["rt"] > _NEAR_DEADLINE * derived["deadline"]).sum()
+    close = (derived["rt"] > NEAR_DEADLINE * derived["deadline"]).sum()
     return bool(close >= _CLOSE_CALLS and 15 * derived["omitted"].sum() <= close)
 
 
-def _trim(rows: Rows) -> None:
-    rows.drop((rows.derived["rt"] < rows.derived[_LOW]).to_numpy(), "faster than rt_range")
+def trim(rows: Rows) -> None:
+    rows.drop((rows.derived["rt"] < rows.derived[LOW]).to_numpy(), "faster than rt_range")
     derived = rows.derived
-    cut = derived["deadline"] > derived[_HIGH]
-    slow = cut & ((derived["rt"] > derived[_HIGH]) | derived["omitted"])
+    cut = derived["deadline"] > derived[HIGH]
+    slow = cut & ((derived["rt"] > derived[HIGH]) | derived["omitted"])
     derived["deadline"] = derived["deadline"].mask(cut, np.inf)
-    derived[_HIGH] = derived[_HIGH].where(cut, np.inf)
+    derived[HIGH] = derived[HIGH].where(cut, np.inf)
     rows.drop(slow.to_numpy(), "slower than rt_range")
 
 
@@ -185,82 +180,3 @@ def _settle_omissions(rows: Rows, deadline: Any, omissions: str | None) -> None:
             f"{rows.locate(derived['subject'].isin(mute).to_numpy())}. "
             "Drop those rows with exclude=."
         )
-
-
-def _place(wall: Wall) -> str:
-    least, most = np.nanmin(wall.seconds), np.nanmax(wall.seconds)
-    place = f"a wall at {least:g} s" if least == most else f"walls from {least:g} to {most:g} s"
-    return f"{place} (by {listing(wall.by)})" if wall.by else place
-
-
-def _refuse_late_deadline(rows: Rows, wall: Wall, behind: np.ndarray) -> None:
-    """Many omissions behind a wall ran out of time there, and not at the deadline."""
-    omitted = behind & rows.derived["omitted"].to_numpy()
-    if omitted.sum() > 0.02 * behind.sum():
-        raise InputError(
-            f"RTs end at {_place(wall)}, well before the deadline, and there is no response in "
-            f"{rows.locate(omitted)}. Give the real time limit as deadline=, in a column if it "
-            'varies. If the deadline is right, give omissions="censor".'
-        )
-
-
-def truncate_at_walls(
-    rows: Rows, outcomes: list[str], omissions: str | None, timeouts_dropped: bool
-) -> None:
-    """Under omissions="censor" the deadline is taken to explain the upper end."""
-    derived = rows.derived
-    answered = np.flatnonzero(~derived["omitted"].to_numpy())
-    censored = len(answered) < len(rows)
-    rt, person, low, high, deadline = (
-        derived[name].to_numpy()[answered if censored else slice(None)]
-        for name in ("rt", "person", *LIMITS, "deadline")
-    )
-    columns = {
-        name: column.iloc[answered] if censored else column
-        for name, column in rows.cells.items()
-        if name not in (*outcomes, "subject") and not OUTCOME_NAME.search(name.lower())
-        if not (RESPONSE_NAME.fullmatch(name) or FLAG_NAME.fullmatch(name))
-    }
-    high = np.minimum(high, _NEAR_DEADLINE * deadline)
-    if omissions == "censor":
-        high = np.where(np.isfinite(deadline), -np.inf, high)
-    found = find_walls(rt, person, columns, low, high)
-    for wall in found:
-        name, inner = (_LOW, np.fmax) if wall.side is LOWER else (_HIGH, np.fmin)
-        seconds = wall.seconds
-        if censored:  # An omission stands behind the same wall as the trials that are like it.
-            seconds = pd.Series(seconds, derived.index[answered]).reindex(derived.index)
-            keys = [derived[x] if x == "subject" else rows.cells[x] for x in wall.by]
-            seconds = seconds.groupby(keys or np.zeros(len(rows))).transform("first")
-            if wall.side is UPPER:
-                _refuse_late_deadline(rows, wall, seconds.notna().to_numpy())
-        derived[name] = inner(derived[name], seconds)
-        verb = "end" if wall.side is UPPER else "begin"
-        rows.notes.append(
-            f"RTs {verb} at {_place(wall)}, as if trimmed, so the likelihood is truncated there."
-        )
-    unlimited = np.isinf(derived[_HIGH])
-    if timeouts_dropped and unlimited.any():
-        slowest = np.ceil(1000 * rt.max() + 1e-6) / 1000
-        derived[_HIGH] = derived[_HIGH].mask(unlimited, slowest)
-        rows.notes.append(
-            f"Timeouts were dropped, so the likelihood is truncated after the slowest RT, at "
-            f"{slowest:g} s. deadline= would use them."
-        )
-    if found:
-        rows.notes.append("walls=False turns the search for walls off.")
-        if np.isfinite(deadline).any():
-            _trim(rows)
-
-
-def settle_range(rows: Rows) -> Range:
-    """The limits that hold for every trial. A column of limits stays only if they differ."""
-    derived = rows.derived
-    low, uncensored = derived[_LOW], derived[_HIGH][np.isinf(derived["deadline"])]
-    widest = float(low.min()), float(uncensored.max() if len(uncensored) else np.inf)
-    for name, values, end in zip(LIMITS, (low, uncensored), widest, strict=True):
-        if (values == end).all():
-            del derived[name]
-    if np.isinf(derived["deadline"]).all():
-        del derived["deadline"]
-    return parse_range(widest)
