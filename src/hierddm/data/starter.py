@@ -69,9 +69,15 @@ def guess_keywords(source: Source, **given: Any) -> dict[str, Any]:
             raise
         keywords["subject"] = [error.column, guessed["subject"]]
         trials = read_trials(source, **keywords)
-    if "omissions" not in given and not {"no response", REASON} & {*trials.dropped["reason"]}:
-        keywords.pop("omissions", None)
-    return keywords
+    if "omissions" in given or _timeouts(trials):
+        return keywords
+    fewer = {name: value for name, value in keywords.items() if name != "omissions"}
+    if REASON in set(trials.dropped["reason"]):
+        try:
+            read_trials(source, **fewer)
+        except InputError:  # Some of those rows go only because omissions do.
+            return keywords
+    return fewer
 
 
 def _timeouts(trials: Trials) -> int:
