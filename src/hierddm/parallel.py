@@ -68,13 +68,14 @@ class _Cluster:
     """Dask keeps its jobs for ever, even after its last worker has ended."""
 
     def __init__(self, executor: Executor) -> None:
-        self.client: Any = getattr(executor, "_client", None)
+        # Its executor offers no public way to the client.
+        self.workers: Any = getattr(getattr(executor, "_client", None), "nthreads", None)
         self.last_seen: float | None = None
-        if self.client and not self.is_deserted() and self.last_seen is None:
+        if self.workers and not self.is_deserted() and self.last_seen is None:
             warnings.warn("The Dask scheduler has no worker yet. Waiting for one.", stacklevel=1)
 
     def is_deserted(self) -> bool:
-        if self.client and self.client.nthreads():
+        if self.workers and self.workers():
             self.last_seen = time.monotonic()
         return time.monotonic() > (self.last_seen or math.inf) + SECONDS_FOR_A_NEW_WORKER
 

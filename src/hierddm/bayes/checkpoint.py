@@ -40,7 +40,7 @@ def _named(folder: Path, pattern: str) -> list[re.Match[str]]:
 def _read_record(folder: Path) -> dict[str, Any]:
     with _reading(folder / RECORD, "Move that folder away to start afresh, or choose another"):
         record = json.loads((folder / RECORD).read_text("utf-8"))
-        return {"format": record["format"], "seed": record["seed"], **record}
+        return {name: record[name] for name in ("format", "seed", "sampler settings")} | record
 
 
 def discard_checkpoint(folder: Path) -> None:

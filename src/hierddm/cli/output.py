@@ -38,18 +38,19 @@ class Output:
     def __init__(self, folder: Path, names: Iterable[str]) -> None:
         self.folder, self.names = folder, list(names)
         self.checksums: dict[str, list[str]] = {}
-        self.half_written = False
+        self.half_written: set[str] = set()
+        """The main files of results that were cut short."""
         if (file := folder / LIST).exists():
             try:
                 stored = json.loads(file.read_text("utf-8"))
-                self.checksums, self.half_written = dict(stored["files"]), stored["half_written"]
+                self.checksums, self.half_written = dict(stored["files"]), {*stored["half_written"]}
             except (LookupError, TypeError, ValueError):
                 raise InputError(
                     f"{file} is damaged. Delete it, or choose another --out."
                 ) from None
 
     def _save(self) -> None:
-        stored = {"half_written": self.half_written, "files": self.checksums}
+        stored = {"half_written": sorted(self.half_written), "files": self.checksums}
         write_text(self.folder / LIST, json.dumps(stored, indent=1))
 
     def present(self, names: Iterable[str] | None = None) -> list[str]:
@@ -73,7 +74,7 @@ class Output:
                 (self.folder / name).unlink()
 
     @contextmanager
-    def adding(self, outdating: Iterable[str] = ()) -> Iterator[Path]:
+    def adding(self, outdating: Collection[str] = ()) -> Iterator[Path]:
         """Yield an empty folder. What is written there is moved into place, even after an error,
         and the files in `outdating` then go."""
         draft = self.folder / partial_name()
@@ -86,11 +87,12 @@ class Output:
         finally:
             self._move_in(draft, outdating)
 
-    def _move_in(self, draft: Path, outdating: Iterable[str]) -> None:
+    def _move_in(self, draft: Path, outdating: Collection[str]) -> None:
         new = {file.name: _checksum(file) for file in draft.iterdir()}
         old = {name: _checksum(self.folder / name) for name in self.present(new)}
         try:
-            self.refuse_users_files(name for name in old if old[name] != new[name])
+            changed = (name for name in old if old[name] != new[name])
+            self.refuse_users_files({*changed, *(outdating if new else ())})
         except InputError as error:
             kept = draft.rename(draft.with_name(draft.name.replace(".partial", "results")))
             raise InputError(f"{error} The new results are in {kept}.") from None
@@ -107,11 +109,11 @@ class Output:
     def replacing_all(self, but: Collection[str] = ()) -> Iterator[Path]:
         """As `adding`, for a whole result: no file of an earlier one stays beside it. If it is cut
         short, the next run may replace what it left."""
-        self.half_written = True
+        self.half_written.add(self.names[0])
         self._save()
         with self.adding([name for name in self.names if name not in but]) as draft:
             yield draft
-        self.half_written = False
+        self.half_written.remove(self.names[0])
         self._save()
 
 
@@ -121,7 +123,8 @@ def claimed(folder: Path, names: Iterable[str], overwrite: bool) -> Iterator[Out
     with sole_writer(folder):
         output = Output(folder, names)
         output.refuse_users_files(output.names)
-        if (earlier := output.present()) and not (overwrite or output.half_written):
+        may_replace = overwrite or output.names[0] in output.half_written
+        if (earlier := output.present()) and not may_replace:
             raise InputError(
                 f"{folder} already holds {', '.join(earlier)}. Choose another place, or add "
                 "--overwrite."
