@@ -75,3 +75,12 @@ def test_a_family_with_no_density_points_to_quantile_fits(study):
         hd.Model("lca").fit(study)
     with pytest.raises(hd.InputError, match="st = 0"):
         hd.Model("accumulator", st=0).fit(study)
+
+
+@pytest.mark.parametrize(
+    ("end", "encoding"), [("\r", "utf-8"), ("\r\n", "utf-16"), ("\n", "cp1252")]
+)
+def test_a_model_file_reads_as_any_editor_saves_it(tmp_path, end, encoding):
+    file = tmp_path / "model.toml"
+    file.write_bytes(end.join(["# für alle", "[model]", 'v = "Größe"']).encode(encoding))
+    assert hd.Model.from_file(file).spec.columns == ["Größe"]

@@ -1,5 +1,6 @@
 """Model files: TOML tables of keywords. Reading one runs no code."""
 
+import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -48,7 +49,7 @@ def read_model_file(path: str | Path) -> ModelFile:
     try:
         if Path(path).stat().st_size > MOST_BYTES:
             raise InputError(f"{path} is over 1 MB, too large for a model file. Is it the data?")
-        tables = tomllib.loads(read_text(Path(path))[0])
+        tables = tomllib.loads(re.sub("\r\n?", "\n", read_text(Path(path))[0]))
     except OSError as error:
         raise InputError(f"The model file {path} cannot be read: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
