@@ -50,8 +50,9 @@ def plot_qpfs(fits: Mapping[str, Fit], subject: Any = None, by: By = None) -> Fi
         )
     richest = _richest(fits)
     by = default_by(richest.record.model.design) if by is None else by
-    tables = {name: _beside(fit, fits, by).qpf(subject, by) for name, fit in fits.items()}
-    lines = _beside(richest, fits, by).replicates.select(subject, by).lines
+    complete = {fit: _beside(fit, fits, by) for fit in fits.values()}
+    tables = {name: complete[fit].qpf(subject, by) for name, fit in fits.items()}
+    lines = complete[richest].replicates.select(subject, by).lines
     for table in tables.values():
         table.attrs["lines"] = lines
     return draw_qpfs(tables)

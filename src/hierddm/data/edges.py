@@ -23,7 +23,7 @@ ROUND = 0.05
 class Side(NamedTuple):
     outward: int
     thinnest: float
-    """The least b of a natural edge. Chosen by `benchmarks/reading.py walls`."""
+    """The least b of a natural edge. Fitted on simulated studies like `benchmarks/reading.py`'s."""
     share: float
     """Of a person's RTs in a condition, how many count as its tail."""
     doubt: float

@@ -123,9 +123,7 @@ def read_new_rows(
     if isinstance(given, str | os.PathLike):
         codes = ["subject", *trials.subject_columns, *labels]
         as_typed = [name for name in codes if name in trials.frame and is_text(trials.frame[name])]
-        given = read_rows(
-            given, (), {"match_case": trials.rules.get("match_case", False)}, as_typed
-        )
+        given = read_rows(given, {"match_case": trials.rules.get("match_case", False)}, as_typed)
     if not isinstance(given, pd.DataFrame | Trials) or not len(given):
         raise InputError(
             "The new rows must be a DataFrame, Trials or a file, with at least one row."

@@ -51,14 +51,14 @@ def typed_column(rows: Rows, name: str, ids: Sequence[str] = ()) -> pd.Series:
 
 
 def read_rows(
-    source: Source, needed: Sequence[str], keywords: Mapping[str, Any], text: Sequence[str] = ()
+    source: Source, keywords: Mapping[str, Any], text: Sequence[str] = ()
 ) -> pd.DataFrame:
     """A table that is no trials, under those `keywords` of `read_trials` that concern any table.
     The index holds each row's number in its file, or its label. Columns in `text` stay as typed."""
     options = FileOptions(**{name: keywords.get(name) for name in FILE_KEYWORDS})
-    rows = open_rows(source, needed, options, keywords.get("match_case", False))
+    rows = open_rows(source, (), options, keywords.get("match_case", False))
     name_subjects(rows, [], False)
-    selection.drop_furniture(rows, next(iter(needed), None))
+    selection.drop_furniture(rows, None)
     selection.choose(rows, [], **{name: keywords.get(name) for name in ROW_KEYWORDS})
     untyped = {name.casefold() for name in text}
     table = pd.DataFrame({

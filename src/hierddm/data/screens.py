@@ -113,14 +113,19 @@ def _could_be_timeouts(rows: Rows, count: int) -> bool:
     return bool(count <= 10 + 8 * close + 0.15 * len(rows))
 
 
-def _design_columns(rows: Rows, outcomes: Sequence[str]) -> list[str]:
+def _other_columns(rows: Rows, outcomes: Sequence[str]) -> list[str]:
     names = rows.cells.columns.drop(list(outcomes))
     return [x for x in names if not (RESPONSE_NAME.fullmatch(x) or FLAG_NAME.fullmatch(x))]
 
 
+def design_columns(rows: Rows, outcomes: Sequence[str]) -> list[str]:
+    """Those whose names do not say that they hold a response or a result."""
+    return [x for x in _other_columns(rows, outcomes) if not OUTCOME_NAME.fullmatch(x)]
+
+
 def _drop_watched_screens(rows: Rows, columns: Sequence[str]) -> None:
     screen = re.compile(rf"({WATCHED_SCREEN})([ _-]?(proc|screen|trial|\d+))?", re.IGNORECASE)
-    for name in (x for x in columns if x in rows.labels and not OUTCOME_NAME.fullmatch(x)):
+    for name in (x for x in columns if x in rows.labels):
         for _, values, _ in _set_apart(rows, [name]):
             if named := [value for value in values if screen.fullmatch(str(value))]:
                 _drop_labelled(rows, name, named, rows.cells[name].isin(named).to_numpy())
@@ -147,8 +152,7 @@ def separate_from_timeouts(
     refused, unless `omissions` was given or the RTs are not `measured`."""
     if not rows.derived["omitted"].any():
         return
-    design = _design_columns(rows, outcomes)
-    _drop_watched_screens(rows, design)
+    _drop_watched_screens(rows, design_columns(rows, outcomes))
     omitted, person = rows.derived["omitted"].to_numpy(), rows.derived["person"]
     everyone_answered = person[~omitted].nunique() == person.nunique()
     if omissions == "censor" or not (measured and omitted.any() and everyone_answered):
@@ -156,7 +160,7 @@ def separate_from_timeouts(
     plausible = _could_be_timeouts(rows, omitted.sum())
     apart = _clearest(
         apart
-        for apart in _set_apart(rows, design)
+        for apart in _set_apart(rows, _other_columns(rows, outcomes))
         if not all(str(value).lower() in TOO_LATE for value in apart.values)
         # What is true of every timeout, or of a column of results, may be the timeout's doing.
         and not (plausible and apart.mask.sum() == omitted.sum())
@@ -186,7 +190,7 @@ def refuse_other_keys(rows: Rows, outcomes: Sequence[str], right: np.ndarray) ->
             if strange.any():
                 strange[strange] = ~keys[strange].isin(keys.iloc[:count][right[:count]].unique())
         if FEWEST_ROWS <= strange.sum() < (answered & ~right).sum():
-            design = [x for x in _design_columns(rows, outcomes) if not OUTCOME_NAME.fullmatch(x)]
+            design = design_columns(rows, outcomes)
             if apart := _clearest(_set_apart(rows, design, strange)):
                 raise InputError(
                     f"The key in {show(name)} is {listing(keys[apart.mask].unique(), 3)}, which is "

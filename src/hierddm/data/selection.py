@@ -36,7 +36,7 @@ def drop_furniture(rows: Rows, column: str | None) -> None:
     """Drop empty rows, totals, and the headers inside a file that was pasted together from several.
     A header is known by its name in `column`."""
     rows.drop(rows.cells.isna().all(axis=1).to_numpy(), "empty row")
-    if column is not None and is_text(cells := rows.cells[rows.column(column, "its")]):
+    if column is not None and is_text(cells := rows.cells[column]):
         rows.drop((cells.str.lower() == column.lower()).to_numpy(), "repeated header")
     labels = (counts.index for counts in rows.labels.values())
     if column is not None and any(x.str.fullmatch(_SUMMARY, case=False).any() for x in labels):

@@ -6,8 +6,7 @@ import pandas as pd
 from hierddm.data.edges import LOWER, UPPER
 from hierddm.data.messages import listing
 from hierddm.data.rows import Rows
-from hierddm.data.screens import OUTCOME_NAME
-from hierddm.data.timeouts import FLAG_NAME, RESPONSE_NAME
+from hierddm.data.screens import design_columns
 from hierddm.data.trials import LIMITS
 from hierddm.data.walls import Wall, find_walls
 from hierddm.data.window import HIGH, LOW, NEAR_DEADLINE, Range, parse_range, trim
@@ -43,10 +42,9 @@ def truncate_at_walls(
         for name in ("rt", "person", *LIMITS, "deadline")
     )
     columns = {
-        name: column.iloc[answered] if censored else column
-        for name, column in rows.cells.items()
-        if name not in (*outcomes, "subject") and not OUTCOME_NAME.fullmatch(name)
-        if not (RESPONSE_NAME.fullmatch(name) or FLAG_NAME.fullmatch(name))
+        name: rows.cells[name].iloc[answered] if censored else rows.cells[name]
+        for name in design_columns(rows, outcomes)
+        if name != "subject"
     }
     high = np.minimum(high, NEAR_DEADLINE * deadline)
     if omissions == "censor":

@@ -106,7 +106,7 @@ def _search(
     factors = _factors(columns, rt, person, step)
     codes = {**factors, "subject": person}
     # No gap may lie in the body of anyone's RTs in any condition.
-    unit, units = _numbered([person], len(rt))
+    unit, units = person, person.max() + 1
     for count in range(1, len(factors) + 1):
         finer = _numbered([person, *list(factors.values())[:count]], len(rt))
         unit, units = finer if len(rt) >= FEWEST_TRIALS * finer[1] else (unit, units)

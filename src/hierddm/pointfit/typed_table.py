@@ -123,7 +123,7 @@ def read_quantiles(
     """
     if not isinstance(source, pd.DataFrame | str | os.PathLike):
         raise InputError(f"The data must be trials, a table or a file. {FORM}")
-    table = read_rows(source, (), keywords)
+    table = read_rows(source, keywords)
     own = (*TABLE_COLUMNS, *LIMITS, "subject", "deadline", "stimulus_upper")
     table = table.rename(columns=spellings(table, [*own, *spelling, *filter(None, [stimulus])]))
     if "response" in table:

@@ -12,6 +12,7 @@ from hierddm.data.messages import show
 from hierddm.data.new_rows import read_new_rows
 from hierddm.data.sources import Source
 from hierddm.data.trials import LIMITS, Trials
+from hierddm.data.walls import MOST_LEVELS
 from hierddm.errors import InputError
 from hierddm.likelihood.observed import simulate_trials
 from hierddm.model.bound import BoundModel
@@ -65,7 +66,11 @@ def _limits(fitted: Trials, rows: pd.DataFrame) -> dict[str, np.ndarray]:
     trials of its person and conditions. NaN leaves the study's."""
     limits, frame = {}, fitted.frame
     shared = [name for name in rows if name in frame and name not in fitted.outcome_columns]
-    keys = [name for name in shared if name not in fitted.reserved and frame[name].nunique() <= 12]
+    keys = [
+        name
+        for name in shared
+        if name not in fitted.reserved and frame[name].nunique() <= MOST_LEVELS
+    ]
     keys += ["subject"] * ("subject" in rows)
     for name, widest in zip(LIMITS, ("min", "max"), strict=True):
         if name in rows:
